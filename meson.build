@@ -1,0 +1,19 @@
+project('cupool', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_GNU_SOURCE', language: 'c')
+
+cuda_h = declare_dependency(compile_args: ['-isystem', get_option('cuda_include')])
+if not cc.has_header_symbol('cuda.h', 'cuCtxRecordEvent', dependencies: cuda_h)
+  error('no cuda.h of version 12.5 or later in "@0@"; scripts/build finds or fetches one'.format(
+    get_option('cuda_include')))
+endif
+threads = dependency('threads')
+libdl = cc.find_library('dl')
+
+subdir('tests/sim')
+subdir('tests/clients')
