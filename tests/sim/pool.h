@@ -1,0 +1,11 @@
+/* Stream-ordered memory: the default, explicit and graph pools, and every async free. */
+#pragma once
+
+#include "space.h"
+
+/* What a sync does: ends the async frees that are done, and trims each pool to its threshold. */
+void pool_settle(void);
+/* Empties the default pool's cache for an allocation that would otherwise fail. */
+void pool_give_back(int device);
+/* cuMemFree of stream-ordered memory, which does not wait. */
+void pool_free_now(struct block *block);
