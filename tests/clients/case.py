@@ -1,0 +1,48 @@
+"""What the manifest can say about a test."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+BARE = ("bare",)
+PRELOADED = ("auto", "wait", "defer")
+
+
+@dataclass(frozen=True)
+class Case:
+    """One client, run in each of its ways on one driver.
+
+    Expectations are about CUPOOL_STATS, separated by spaces: "waits.mode>=1 live_bytes==2K".
+    """
+
+    name: str
+    # The command. "@x" is the built program x. By default, the scenario with the test's name.
+    run: tuple[str, ...] = ()
+    ways: tuple[str, ...] = BARE + PRELOADED
+    # True for a program that needs what CUPOOL_FREE=defer gives up.
+    needs_wait: bool = False
+    gpu: bool = True
+    # On a real GPU, nothing else may run meanwhile.
+    alone: bool = False
+    expect: str = ""
+    expect_in_auto: str = ""
+    env: dict[str, str] = field(default_factory=dict)
+    # Only for the simulator.
+    sim_env: dict[str, str] = field(default_factory=dict)
+    # The folder under tests/sim of an older driver.
+    old_driver: str = ""
+    # "@x" is the built library x, and "cupool" is left out of a bare run.
+    preload: tuple[str, ...] = ("cupool",)
+    # How many processes write statistics, and the first one's file if CUPOOL_STATS is in env.
+    writers: int = 1
+    stats_file: str = "stats-{pid}.json"
+    uses_cuda: bool = True
+    prints: str = ""
+    # Each pattern must match exactly one line of standard error when cupool is preloaded, or in
+    # the bare run of a test that has no other.
+    warns: tuple[str, ...] = ()
+    may_warn: str = ""
+
+    @property
+    def command(self) -> tuple[str, ...]:
+        return self.run or ("@scenarios", self.name)

@@ -1,0 +1,480 @@
+"""Every client test, and what cupool must have done in it. case.py explains the fields."""
+
+from __future__ import annotations
+
+import sys
+from dataclasses import replace
+from typing import Any
+
+from case import BARE, PRELOADED, Case
+
+AUTO = ("auto",)
+FENCED = "fences>=1"
+ONLY_ONE_LEFT = "live_blocks==1 live_bytes==1K"
+CHURN = "blocks_keep_their_contents_through_churn"
+UNSPLIT = "each_block_is_an_allocation_of_its_own"
+READ_AFTER_FREE = "kernel_output_is_readable_from_another_stream_after_a_free"
+IPC = "neighbouring_blocks_open_in_a_process_with_no_preload"
+KEEP_EVERYTHING = {"CUPOOL_MAX_CACHED": "100%", "CUPOOL_DECAY": "off"}
+ANY_LINE = "cupool: .*"
+
+
+def variant(name: str, scenario: str, argument: int = 0, **fields: Any) -> Case:
+    """A scenario under another name, with an argument or other settings."""
+    return Case(name, run=("@scenarios", scenario, str(argument)), **fields)
+
+
+def relies_on_wait(name: str, expect_in_auto: str, **fields: Any) -> Case:
+    return Case(name, needs_wait=True, expect_in_auto=expect_in_auto, **fields)
+
+
+def loader(name: str, **fields: Any) -> Case:
+    return Case(name, run=("@loader", name), **fields)
+
+
+def guest(name: str, *command: str) -> Case:
+    return Case(name, run=command, ways=BARE + AUTO, gpu=False, uses_cuda=False, writers=0)
+
+
+def setting(name: str, scenario: str, env: dict[str, str], argument: int = 0, **more: Any) -> Case:
+    """The effect of an option, which the simulator shows as well as a GPU."""
+    return variant(name, scenario, argument, **{"ways": AUTO, "gpu": False, "env": env, **more})
+
+
+def simulator(name: str, warns: tuple[str, ...] = (), **sim_env: str) -> Case:
+    return Case(name, ways=BARE, gpu=False, sim_env=sim_env, warns=warns)
+
+
+METADATA = [
+    Case("reused_address_reports_the_new_size_for_every_pairing", expect=ONLY_ONE_LEFT),
+    Case("destroying_a_context_ends_all_but_stream_ordered_blocks", expect=ONLY_ONE_LEFT),
+    Case("last_detach_ends_all_but_stream_ordered_blocks", expect=ONLY_ONE_LEFT, gpu=False),
+    Case("last_release_ends_all_but_stream_ordered_blocks", expect=ONLY_ONE_LEFT),
+    Case("reset_ends_all_but_stream_ordered_blocks", expect=ONLY_ONE_LEFT, gpu=False),
+    variant(
+        "first_version_of_release_ends_blocks_too",
+        "last_release_ends_all_but_stream_ordered_blocks",
+        1,
+        expect=ONLY_ONE_LEFT,
+        gpu=False,
+    ),
+    variant(
+        "first_version_of_reset_ends_blocks_too",
+        "reset_ends_all_but_stream_ordered_blocks",
+        1,
+        expect=ONLY_ONE_LEFT,
+    ),
+    Case(
+        "address_freed_by_one_thread_belongs_to_the_next_that_gets_it",
+        expect=f"{ONLY_ONE_LEFT} kinds.managed.allocs>=800",
+    ),
+    Case("freed_address_and_byte_past_the_end_are_unallocated", expect="pool_hits>=1"),
+    Case("wrong_frees_fail_and_change_nothing", expect="bad_frees>=1 live_blocks==3 frees==3"),
+    Case("null_foreign_and_empty_requests_get_the_drivers_codes", expect="allocs==1 frees==0"),
+    Case("reused_address_gets_a_new_buffer_id", expect="pool_hits>=8"),
+    Case("sync_memops_belongs_to_one_block_and_ends_with_it", expect_in_auto="waits.shared>=1"),
+    *(
+        variant(
+            f"random_calls_get_the_same_answers_with_seed_{seed}",
+            "random_calls_get_the_same_answers",
+            seed,
+            expect="pool_hits>=20 bad_frees>=1",
+            gpu=seed <= 2,
+        )
+        for seed in range(1, 7)
+    ),
+]
+
+HOST_MEMORY = "waits.host_memory>=1"
+RELYING_ON_THE_WAIT = [
+    Case(
+        "reused_block_is_not_overwritten_by_its_old_kernel",
+        expect="pool_hits>=8",
+        expect_in_auto="fences>=8",
+    ),
+    Case("reused_block_can_be_written_from_another_context", expect_in_auto="waits.shared>=1"),
+    Case("freed_upload_source_is_not_reused_too_early", expect="kinds.pinned.allocs==2"),
+    relies_on_wait(READ_AFTER_FREE, "fences>=3"),
+    relies_on_wait("events_and_streams_are_done_after_a_free", "fences>=3"),
+    relies_on_wait(
+        "device_printf_appears_if_a_free_comes_before_exit", FENCED, prints="hello from the device"
+    ),
+    relies_on_wait("last_free_reports_a_kernels_fault", f"{FENCED} waits.last_block>=1"),
+    relies_on_wait("memory_can_be_unmapped_after_a_free", FENCED),
+    relies_on_wait("memory_can_go_back_to_an_explicit_pool_after_a_free", "fences>=2"),
+    relies_on_wait("texture_and_array_can_be_destroyed_after_a_free", "fences>=2"),
+    relies_on_wait("download_is_complete_after_a_free", HOST_MEMORY),
+    relies_on_wait("unified_download_is_complete_after_a_free", HOST_MEMORY, gpu=False),
+    relies_on_wait("download_in_2d_is_complete_after_a_free", HOST_MEMORY, gpu=False),
+    relies_on_wait("download_in_3d_is_complete_after_a_free", HOST_MEMORY),
+    relies_on_wait("batched_download_is_complete_after_a_free", HOST_MEMORY),
+    relies_on_wait("download_to_registered_memory_is_complete_after_a_free", HOST_MEMORY),
+    relies_on_wait("download_by_a_graph_is_complete_after_a_free", "waits>=2"),
+    relies_on_wait("stream_value_write_is_complete_after_a_free", HOST_MEMORY),
+    relies_on_wait("memset_of_pinned_memory_is_complete_after_a_free", HOST_MEMORY, gpu=False),
+    relies_on_wait("upload_source_can_be_overwritten_after_a_free", HOST_MEMORY),
+    relies_on_wait("write_through_a_struct_parameter_is_complete_after_a_free", HOST_MEMORY),
+    relies_on_wait("write_through_packed_parameters_is_complete_after_a_free", HOST_MEMORY),
+    relies_on_wait("write_by_a_library_kernel_is_complete_after_a_free", HOST_MEMORY),
+    relies_on_wait("write_to_mapped_pinned_memory_is_complete_after_a_free", "waits>=2", gpu=False),
+    relies_on_wait("managed_memory_is_written_after_a_free", "waits.managed>=2"),
+    relies_on_wait("managed_variable_of_a_library_is_written_after_a_free", "waits>=2"),
+    relies_on_wait("managed_variable_of_a_module_is_written_after_a_free", "waits>=2"),
+    relies_on_wait(
+        "managed_pool_memory_is_written_after_a_free",
+        "waits.managed>=1",
+        expect="live_bytes==1025K peak_live_bytes==2049K",
+    ),
+    relies_on_wait(
+        "pageable_memory_is_written_after_a_free", "waits>=2", sim_env={"SIMCUDA_PAGEABLE": "1"}
+    ),
+    relies_on_wait("host_function_has_run_after_a_free", "waits.callback>=2"),
+    relies_on_wait("stream_callback_has_run_after_a_free", "waits.callback>=2", gpu=False),
+    relies_on_wait("another_process_sees_a_kernels_output_after_a_free", "waits.shared>=1"),
+    *(
+        variant(
+            f"free_still_orders_work_when_{call}_fails",
+            READ_AFTER_FREE,
+            ways=AUTO,
+            gpu=False,
+            sim_env={"SIMCUDA_FAIL": f"{call}:1+"},
+            expect="frees==3",
+            may_warn=ANY_LINE,
+        )
+        for call in ("cuEventCreate", "cuCtxRecordEvent", "cuCtxWaitEvent")
+    ),
+]
+
+NEVER_WAITING = [
+    Case("large_allocation_does_not_wait_for_a_spinning_kernel", expect="peak_reserved_bytes>=1G"),
+    Case("allocation_after_an_async_free_does_not_wait_for_its_stream", expect="parks>=1"),
+    Case("query_after_a_free_does_not_wait_for_later_work", expect_in_auto=FENCED),
+    Case(
+        "launches_get_through_while_freed_memory_ages",
+        env={"CUPOOL_DECAY": "40ms"},
+        expect="driver_frees>=1",
+        expect_in_auto=FENCED,
+    ),
+    Case("threads_query_while_another_waits_in_a_free", expect_in_auto="waits>=1"),
+    Case("threads_allocate_while_another_waits_in_a_free", ways=PRELOADED, expect="pool_hits>=2"),
+]
+
+STREAMS_AND_CAPTURE = [
+    Case("block_freed_async_is_not_reused_ahead_of_its_stream", expect="parks>=3"),
+    Case(
+        "blocks_come_back_from_a_stream_that_is_never_idle",
+        expect="parks>=64 peak_reserved_bytes<=256M",
+    ),
+    Case(
+        "async_free_on_the_null_stream_returns_at_once_yet_follows_blocking_streams",
+        expect="parks>=1",
+    ),
+    Case("each_thread_has_its_own_per_thread_stream", expect="parks>=3"),
+    Case("program_sees_its_own_pool_and_threshold", expect="kinds.async.allocs==4"),
+    Case(
+        "default_pool_stays_warm_until_the_program_goes_quiet",
+        ways=AUTO,
+        env={"CUPOOL_DECAY": "500ms"},
+        expect="kinds.async.allocs==2",
+    ),
+    Case("allocating_or_freeing_invalidates_a_strict_capture", expect=ONLY_ONE_LEFT),
+    relies_on_wait("free_waits_and_a_lenient_capture_survives_it", f"{FENCED} waits.capture>=1"),
+    Case("capture_survives_frees_that_race_with_its_beginning", expect_in_auto="fences>=2"),
+    Case("async_calls_in_a_capture_become_graph_nodes", expect=f"{ONLY_ONE_LEFT} allocs==1"),
+]
+
+PRESSURE = [
+    *(
+        Case(name, alone=True, env=KEEP_EVERYTHING, expect="driver_frees>=1")
+        for name in (
+            "freed_memory_shows_as_free_and_fits_one_block",
+            "other_allocators_get_memory_that_was_freed",
+            "code_and_contexts_get_memory_that_was_freed",
+        )
+    ),
+    Case("last_few_megabytes_can_be_allocated", alone=True, expect="kinds.device.allocs==2"),
+    Case("huge_and_overflowing_sizes_get_the_drivers_codes", expect="allocs==1"),
+    Case(
+        "another_process_gets_the_memory_of_a_quiet_program",
+        alone=True,
+        env={"CUPOOL_MAX_CACHED": "100%", "CUPOOL_DECAY": "200ms"},
+        expect="reserved_bytes<=1G driver_frees>=1",
+    ),
+    Case(
+        "four_ranks_take_most_of_the_device_in_turn",
+        alone=True,
+        env={"CUPOOL_DECAY": "200ms"},
+        writers=4,
+        expect="driver_frees>=1",
+    ),
+    Case(
+        "probing_for_the_largest_size_does_not_pause_at_every_try",
+        ways=BARE + AUTO,
+        gpu=False,
+        env={"CUPOOL_DECAY": "1s"},
+        expect="allocs==2",
+    ),
+]
+
+TWO_DEVICES = {"SIMCUDA_DEVICES": "2"}
+SHARING = [
+    Case("neighbouring_blocks_open_in_a_process_like_this_one", writers=2, expect="pool_hits>=3"),
+    Case(IPC, expect="pool_hits>=3"),
+    variant(
+        "unknown_ipc_layout_turns_splitting_off",
+        IPC,
+        gpu=False,
+        sim_env={"SIMCUDA_OTHER_IPC_LAYOUT": "1"},
+        expect="pool_hits==0 driver_allocs>=6",
+        may_warn="cupool: .*IPC.*",
+    ),
+    Case("dma_buf_export_covers_a_live_block_only", expect="pool_hits>=1"),
+    Case("textures_read_linear_and_pitched_blocks", expect="pool_hits>=6"),
+    relies_on_wait("free_under_another_context_or_none_waits_for_the_blocks_own", "waits>=2"),
+    Case("each_context_gets_blocks_of_its_own", expect="live_blocks==2 pool_hits>=4"),
+    relies_on_wait(
+        "green_context_shares_blocks_and_waits_with_its_primary", "waits>=2", expect=ONLY_ONE_LEFT
+    ),
+    Case("each_device_gets_blocks_of_its_own", sim_env=TWO_DEVICES, expect="pool_hits>=2"),
+    relies_on_wait(
+        "peer_device_reads_a_kernels_output_after_a_free", "waits.shared>=1", sim_env=TWO_DEVICES
+    ),
+]
+
+KIB_OF_KIND = {
+    "device": 1,
+    "async": 2,
+    "pinned": 3,
+    "managed": 5,
+    "registered": 64,
+    "mapped": 2048,
+    "array": 256,
+}
+KINDS = [
+    Case(
+        "every_kind_of_memory_peaks_and_leaks",
+        expect=f"allocs==14 frees==7 live_blocks==7 live_bytes=={sum(KIB_OF_KIND.values())}K "
+        + " ".join(
+            f"kinds.{kind}.allocs==2 kinds.{kind}.live_blocks==1 "
+            f"kinds.{kind}.live_bytes=={kib}K kinds.{kind}.peak_live_bytes=={2 * kib}K"
+            for kind, kib in KIB_OF_KIND.items()
+        ),
+    ),
+    Case(
+        "physical_memory_lives_until_its_handle_and_mappings_are_gone",
+        expect="kinds.mapped.live_bytes==2M kinds.mapped.peak_live_bytes==4M",
+    ),
+    Case("pinned_blocks_keep_their_flags_when_reused", expect="pool_hits>=24"),
+    Case(
+        "pinned_memory_is_freed_in_bulk",
+        gpu=False,
+        env={"CUPOOL_DECAY": "off"},
+        expect="reserved_bytes>=128M",
+    ),
+]
+
+SIXTEEN = "sixteen_gigabytes_are_freed"
+RECORDED_ONLY = "pool_hits==0 fences==0 allocs==13 driver_allocs==13"
+SETTINGS = [
+    Case(CHURN, expect=f"{ONLY_ONE_LEFT} allocs==65 frees==64 driver_allocs<=8"),
+    Case(UNSPLIT, env={"CUPOOL_SPLIT": "0"}, expect="pool_hits>=9"),
+    setting("pool_off_only_records", UNSPLIT, {"CUPOOL_POOL": "off"}, expect=RECORDED_ONLY),
+    setting(
+        "under_compute_sanitizer_blocks_are_only_recorded",
+        UNSPLIT,
+        {"NV_SANITIZER_INJECTION_TRANSPORT_TYPE": "uds"},
+        expect=RECORDED_ONLY,
+    ),
+    setting("disabled_library_has_no_effect", UNSPLIT, {"CUPOOL_DISABLE": "1"}, writers=0),
+    setting(
+        "zero_fill_clears_each_block",
+        "new_blocks_are_filled",
+        {"CUPOOL_FILL": "zero"},
+        ways=PRELOADED,
+        expect="pool_hits>=4",
+    ),
+    setting(
+        "poison_fill_marks_each_block",
+        "new_blocks_are_filled",
+        {"CUPOOL_FILL": "poison"},
+        0xA5,
+        ways=PRELOADED,
+        gpu=True,
+        expect="pool_hits>=4",
+    ),
+    setting(
+        "cache_stays_within_its_cap",
+        SIXTEEN,
+        {"CUPOOL_MAX_CACHED": "2G", "CUPOOL_DECAY": "off"},
+        expect="reserved_bytes<=2052M",
+    ),
+    setting(
+        "pinned_cache_stays_within_its_own_cap",
+        "pinned_memory_is_freed_in_bulk",
+        {"CUPOOL_MAX_CACHED_PINNED": "32M", "CUPOOL_DECAY": "off"},
+        expect="reserved_bytes<=36M",
+    ),
+    setting(
+        "integrated_gpu_caches_far_less",
+        SIXTEEN,
+        {"CUPOOL_DECAY": "off"},
+        sim_env={"SIMCUDA_INTEGRATED": "1"},
+        expect="reserved_bytes<=15G",
+    ),
+    setting("cache_outlives_a_short_pause", SIXTEEN, {}, 300, expect="cached_bytes>=16G"),
+    setting("cache_decays_by_default", SIXTEEN, {}, 3500, expect="reserved_bytes<=4M"),
+    setting(
+        "cache_decays_sooner_if_asked",
+        SIXTEEN,
+        {"CUPOOL_DECAY": "200ms"},
+        1000,
+        expect="reserved_bytes<=4M",
+    ),
+    setting(
+        "cache_stays_with_decay_off",
+        SIXTEEN,
+        {"CUPOOL_DECAY": "off"},
+        3000,
+        expect="cached_bytes>=16G",
+    ),
+    setting(
+        "limit_makes_the_device_look_small",
+        "device_has_one_gigabyte",
+        {"CUPOOL_LIMIT": "1G"},
+        gpu=True,
+        expect="peak_reserved_bytes<=1G",
+    ),
+    setting(
+        "log_says_what_is_held_when_memory_runs_out",
+        "memory_runs_out",
+        {"CUPOOL_LOG": "info"},
+        warns=("cupool: .*live.*cached.*parked.*",),
+        may_warn=ANY_LINE,
+    ),
+    setting(
+        "bad_value_gets_one_line_and_the_default",
+        CHURN,
+        {"CUPOOL_LIMIT": "8 gigs"},
+        warns=('cupool: CUPOOL_LIMIT="8 gigs".*',),
+        expect="pool_hits>=1",
+    ),
+    setting(
+        "near_miss_name_gets_one_line",
+        CHURN,
+        {"CUPOOL_MAX_CACHE": "0"},
+        warns=("cupool: CUPOOL_MAX_CACHE .*CUPOOL_MAX_CACHED.*",),
+        expect="pool_hits>=1",
+    ),
+    setting(
+        "statistics_file_is_named_by_pid_host_and_rank",
+        CHURN,
+        {"CUPOOL_STATS": "%h-%r-%p.json", "OMPI_COMM_WORLD_RANK": "3"},
+        stats_file="{host}-3-{pid}.json",
+    ),
+    setting("driver_11_4_is_only_recorded", UNSPLIT, {}, old_driver="11.4", expect=RECORDED_ONLY),
+    setting(
+        "driver_12_2_always_waits",
+        READ_AFTER_FREE,
+        {},
+        ways=BARE + PRELOADED,
+        old_driver="12.2",
+        expect="fences==0 pool_hits>=3",
+        expect_in_auto="waits.old_driver==3",
+    ),
+]
+
+INTERPOSER = "second_interposer_finds_the_next_definition"
+STICKY_FAULT = "fault_sticks_to_allocations_and_frees"
+COUNT_THREADS = "import ctypes, os; print(len(os.listdir('/proc/self/task')))"
+GOOD_GUEST = [
+    guest("shell_runs_as_before", "sh", "-c", "echo one | tr a-z A-Z; ls"),
+    guest("python_runs_as_before_with_one_thread", sys.executable, "-c", COUNT_THREADS),
+    guest("git_runs_as_before", "git", "hash-object", "--stdin"),
+    guest("compiler_runs_as_before", "cc", "-x", "c", "-S", "-o", "-", "-"),
+    guest(
+        "probe_for_an_absent_driver_finds_nothing",
+        "@loader",
+        "probe_for_an_absent_driver_finds_nothing",
+    ),
+    loader("every_way_of_finding_a_call_reaches_the_same_allocator", expect="allocs==30 frees==30"),
+    loader("lookups_honour_versions_flags_and_unknown_names", expect="allocs==10"),
+    loader("driver_can_be_closed_and_opened_again", expect="allocs==20 live_blocks==0"),
+    loader("dlerror_reports_the_last_lookup_only", expect="allocs==10", gpu=False),
+    loader("local_plugin_finds_its_own_dependencies", expect="allocs==10", gpu=False),
+    *(
+        replace(
+            loader("old_driver_still_lacks_newer_calls", old_driver=version, gpu=False),
+            name=f"driver_{version.replace('.', '_')}_still_lacks_newer_calls",
+        )
+        for version in ("11.4", "12.2")
+    ),
+    variant(
+        "interposer_may_come_first",
+        INTERPOSER,
+        1,
+        preload=("@libinterposer.so", "cupool"),
+        expect="allocs==5 pool_hits>=4",
+        gpu=False,
+    ),
+    variant(
+        "interposer_may_come_second",
+        INTERPOSER,
+        preload=("cupool", "@libinterposer.so"),
+        expect="allocs==5 pool_hits>=4",
+        gpu=False,
+    ),
+    variant("malloc_may_be_replaced", CHURN, preload=("cupool", "@liballocator.so"), gpu=False),
+    Case("demo_gives_the_same_checksum", run=("@demo", "50"), expect="pool_hits>=190"),
+    Case(
+        "program_may_be_built_with_address_sanitizer",
+        run=("@demo-asan", "50"),
+        ways=BARE + AUTO,
+        gpu=False,
+        expect="pool_hits>=190",
+    ),
+    Case("fork_is_safe_while_another_thread_allocates", expect=ONLY_ONE_LEFT),
+    Case("exec_starts_afresh", expect=f"{ONLY_ONE_LEFT} allocs==65", gpu=False),
+    Case("frees_during_exit_get_the_drivers_codes", expect="allocs==6"),
+    Case("threads_come_and_go_by_the_thousand", expect=f"{ONLY_ONE_LEFT} reserved_bytes<=8M"),
+    Case(
+        "standard_error_may_be_broken_or_closed",
+        env={"CUPOOL_LOG": "info"},
+        may_warn=ANY_LINE,
+        gpu=False,
+    ),
+    *(
+        variant(f"fault_sticks_once_{call}_has_returned_it", STICKY_FAULT, way, gpu=way == 1)
+        for way, call in enumerate(
+            ("a_context_sync", "a_stream_sync", "an_event_sync", "a_copy", "a_query")
+        )
+    ),
+    Case(
+        "hook_inside_the_real_free_sees_the_whole_allocation",
+        env={"CUPOOL_DECAY": "off"},
+        expect="driver_frees>=1",
+    ),
+]
+
+SIMULATOR = [
+    simulator("simulator_runs_only_the_work_that_a_wait_needs", SIMCUDA_LAG_MS="60000"),
+    simulator("simulator_varies_the_order_by_its_seed", SIMCUDA_SEED="1"),
+    simulator("simulator_finishes_work_that_nobody_waits_for"),
+    simulator("simulator_reuses_addresses_at_once_and_dirty"),
+    simulator("simulator_fails_the_chosen_call", SIMCUDA_FAIL="cuInit:2,cuMemAlloc_v2:3=999"),
+    simulator("simulator_counts_calls"),
+    simulator("simulator_aborts_where_the_driver_would_hang", ("simcuda: .*async twice.*",)),
+]
+
+CASES = {
+    case.name: case
+    for case in METADATA
+    + RELYING_ON_THE_WAIT
+    + NEVER_WAITING
+    + STREAMS_AND_CAPTURE
+    + PRESSURE
+    + SHARING
+    + KINDS
+    + SETTINGS
+    + GOOD_GUEST
+    + SIMULATOR
+}

@@ -1,0 +1,148 @@
+/* Several contexts, green contexts and devices. */
+#include "support/memory.h"
+#include "support/scenario.h"
+
+static void check_owner(CUdeviceptr block, CUcontext context, CUdevice device)
+{
+    EQUAL(attribute_of(block, CU_POINTER_ATTRIBUTE_CONTEXT), (uintptr_t)context);
+    EQUAL(attribute_of(block, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL), device);
+}
+
+SCENARIO(reused_block_can_be_written_from_another_context)
+{
+    gpu_open();
+    CUcontext other = new_context(0);
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    CUdeviceptr source = device_block(KIB);
+    poke(source, 2);
+    OK(cuCtxSetCurrent(gpu.context));
+
+    CUdeviceptr block = device_block(KIB);
+    PUT(gpu.first, SLOW, block, 1);
+    OK(cuMemFree(block));
+    block = device_block(KIB);
+    OK(cuCtxSetCurrent(other));
+    OK(cuMemcpyPeerAsync(block, gpu.context, source, other, sizeof(uint32_t), stream));
+    OK(cuStreamSynchronize(stream));
+    OK(cuCtxSetCurrent(gpu.context));
+    EQUAL(peek(block), 2);
+}
+
+SCENARIO(free_under_another_context_or_none_waits_for_the_blocks_own)
+{
+    gpu_open();
+    CUcontext bystanders[] = {NULL, new_context(0)}, current;
+    OK(cuCtxPopCurrent(&current));
+    for (size_t i = 0; i < LENGTH(bystanders); i++) {
+        check_case("under %s", i ? "another context" : "none");
+        OK(cuCtxSetCurrent(gpu.context));
+        CUdeviceptr block = device_block(KIB);
+        PUT(gpu.first, SLOW, gpu.word, 1 + i);
+        OK(cuCtxSetCurrent(bystanders[i]));
+        OK(cuMemFree(block));
+        OK(cuCtxGetCurrent(&current));
+        CHECK(current == bystanders[i]);
+        OK(cuCtxSetCurrent(gpu.context));
+        EQUAL(read_on(gpu.second, gpu.word), 1 + i);
+    }
+}
+
+SCENARIO(each_context_gets_blocks_of_its_own)
+{
+    gpu_open();
+    allocate_and_free(2, KIB);
+    CUdeviceptr kept = device_block(KIB);
+    poke(kept, 7);
+    CUcontext other = new_context(0);
+    CUdeviceptr block = device_block(KIB);
+    check_owner(block, other, 0);
+    CUstream stream = new_stream(CU_STREAM_NON_BLOCKING);
+    OK(cuCtxSetCurrent(gpu.context));
+    CUdeviceptr crossing = device_block(KIB);
+    check_owner(crossing, gpu.context, 0);
+    OK(cuCtxSetCurrent(other));
+    OK(cuMemFreeAsync(crossing, stream));
+    OK(cuStreamSynchronize(stream));
+    OK(cuCtxDestroy(other));
+    OK(cuCtxSetCurrent(gpu.context));
+    check_unallocated(block);
+    allocate_and_free(2, KIB);
+    EQUAL(peek(kept), 7);
+}
+
+SCENARIO(green_context_shares_blocks_and_waits_with_its_primary)
+{
+    CUcontext as_context;
+    CUstream stream;
+    gpu_open();
+    CUgreenCtx green = new_green_context();
+    OK(cuCtxFromGreenCtx(&as_context, green));
+    OK(cuGreenCtxStreamCreate(&stream, green, CU_STREAM_NON_BLOCKING, 0));
+    OK(cuCtxSetCurrent(as_context));
+    CUdeviceptr block = device_block(KIB);
+    check_owner(block, gpu.context, 0);
+
+    OK(cuCtxSetCurrent(gpu.context));
+    PUT(stream, SLOW, block, 1);
+    free_something();
+    EQUAL(read_on(gpu.second, block), 1);
+    PUT(gpu.first, SLOW, block, 2);
+    OK(cuCtxSetCurrent(as_context));
+    free_something();
+    OK(cuCtxSetCurrent(gpu.context));
+    EQUAL(read_on(gpu.second, block), 2);
+
+    OK(cuStreamDestroy(stream));
+    OK(cuGreenCtxDestroy(green));
+    check_extent(block, KIB);
+    OK(cuMemFree(block));
+}
+
+static CUcontext open_two_devices(void)
+{
+    int count;
+    gpu_start();
+    OK(cuDeviceGetCount(&count));
+    if (count < 2)
+        skip("there is only one GPU");
+    CUcontext second = primary_context(1);
+    primary_context(0);
+    gpu_prepare();
+    return second;
+}
+
+SCENARIO(each_device_gets_blocks_of_its_own)
+{
+    CUcontext second = open_two_devices();
+    for (int round = 0; round < 4; round++) {
+        CUcontext context = round % 2 ? second : gpu.context;
+        OK(cuCtxSetCurrent(context));
+        CUdeviceptr block = device_block(4 * MIB);
+        check_owner(block, context, round % 2);
+        OK(cuMemFree(block));
+    }
+    OK(cuDevicePrimaryCtxReset(1));
+    OK(cuCtxSetCurrent(gpu.context));
+    check_extent(gpu.word, KIB);
+}
+
+SCENARIO(peer_device_reads_a_kernels_output_after_a_free)
+{
+    int can;
+    CUcontext second = open_two_devices();
+    OK(cuDeviceCanAccessPeer(&can, 1, 0));
+    if (!can)
+        skip("these GPUs have no peer access");
+    struct gpu first = gpu;
+    OK(cuCtxSetCurrent(second));
+    gpu_prepare();
+    OK(cuCtxEnablePeerAccess(first.context, 0));
+
+    OK(cuCtxSetCurrent(first.context));
+    CUdeviceptr block = device_block(4 * MIB);
+    LAUNCH(first.put, first.first, SLOW, block, 7);
+    free_something();
+    OK(cuCtxSetCurrent(second));
+    COPY(gpu.first, AT_ONCE, gpu.result, block);
+    EQUAL(peek(gpu.result), 7);
+}

@@ -1,0 +1,239 @@
+/* Fork, exec, exit, threads, faults, and other code in the process. */
+#include <dlfcn.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "support/memory.h"
+#include "support/scenario.h"
+
+static atomic_bool finished;
+
+static void keep_allocating(void)
+{
+    while (!finished)
+        free_something();
+}
+
+/* The child cannot use CUDA, and must be told so without hanging. */
+static void fork_a_child(void (*leave)(int status))
+{
+    int status;
+    pid_t child = fork();
+    AT_LEAST(child, 0);
+    if (!child) {
+        alarm(5);
+        CHECK(cuMemAlloc(&(CUdeviceptr){0}, 256) != CUDA_SUCCESS);
+        CHECK(cuMemFree(gpu.word) != CUDA_SUCCESS);
+        leave(0);
+    }
+    EQUAL(waitpid(child, &status, 0), child);
+    EQUAL(status, 0);
+}
+
+SCENARIO(fork_is_safe_while_another_thread_allocates)
+{
+    gpu_open();
+    poke(gpu.word, 7);
+    allocate_and_free(2, 4 * MIB);
+    fork_a_child(exit);
+    pthread_t allocating = start_thread(keep_allocating);
+    for (int i = 0; i < (on_simulator ? 50 : 5); i++)
+        fork_a_child(_exit);
+    finished = true;
+    join_thread(allocating);
+    EQUAL(peek(gpu.word), 7);
+}
+
+SCENARIO(exec_starts_afresh)
+{
+    gpu_open();
+    device_block(4 * MIB);
+    free_something();
+    scenario_exec("blocks_keep_their_contents_through_churn");
+}
+
+static CUdeviceptr for_early_handler, for_late_handler, for_destructor;
+
+static void free_before_shutdown(void)
+{
+    OBSERVE(cuMemFree(for_early_handler), CUDA_SUCCESS);
+}
+
+static void free_after_shutdown(void)
+{
+    OBSERVE(cuMemFree(for_late_handler), CUDA_ERROR_DEINITIALIZED);
+}
+
+__attribute__((destructor)) static void free_in_destructor(void)
+{
+    if (for_destructor)
+        OBSERVE(cuMemFree(for_destructor), CUDA_ERROR_DEINITIALIZED);
+}
+
+SCENARIO(frees_during_exit_get_the_drivers_codes)
+{
+    OK(atexit(free_after_shutdown));
+    gpu_open();
+    OK(atexit(free_before_shutdown));
+    for_early_handler = device_block(KIB);
+    for_late_handler = device_block(KIB);
+    for_destructor = device_block(KIB);
+    allocate_and_free(2, 4 * MIB);
+}
+
+static atomic_uint visitors;
+
+static void visit(void)
+{
+    unsigned number = visitors++;
+    CUdeviceptr block = device_block(KIB + number);
+    check_extent(block, KIB + number);
+    if (number % 64) {
+        OK(cuMemFree(block));
+        return;
+    }
+    PUT(CU_STREAM_PER_THREAD, AT_ONCE, block, 1);
+    OK(cuMemFreeAsync(block, CU_STREAM_PER_THREAD));
+}
+
+SCENARIO(threads_come_and_go_by_the_thousand)
+{
+    pthread_t threads[8];
+    gpu_open();
+    while (visitors < 1024) {
+        for (size_t i = 0; i < LENGTH(threads); i++)
+            threads[i] = start_thread(visit);
+        for (size_t i = 0; i < LENGTH(threads); i++)
+            join_thread(threads[i]);
+    }
+    OK(cuCtxSynchronize());
+}
+
+static void run_out_of_memory(void)
+{
+    EQUAL(cuMemAlloc(&(CUdeviceptr){0}, free_bytes() + GIB), CUDA_ERROR_OUT_OF_MEMORY);
+    free_something();
+}
+
+SCENARIO(standard_error_may_be_broken_or_closed)
+{
+    int ends[2];
+    gpu_open();
+    OK(pipe(ends));
+    EQUAL(dup2(ends[1], STDERR_FILENO), STDERR_FILENO);
+    OK(close(ends[0]));
+    run_out_of_memory();
+    OK(close(STDERR_FILENO));
+    run_out_of_memory();
+}
+
+static CUresult discover_fault(unsigned way)
+{
+    CUevent event = new_event();
+    CUresult result;
+    PUT(gpu.first, SLOW, 8, 1);
+    switch (way) {
+    case 0:
+        return cuCtxSynchronize();
+    case 1:
+        return cuStreamSynchronize(gpu.first);
+    case 2:
+        result = cuEventRecord(event, gpu.first);
+        return result ? result : cuEventSynchronize(event);
+    case 3:
+        return cuMemcpyDtoHAsync(&(uint32_t){0}, gpu.word, sizeof(uint32_t), gpu.first);
+    default:
+        while ((result = cuStreamQuery(gpu.first)) == CUDA_ERROR_NOT_READY)
+            sleep_ms(1);
+        return result;
+    }
+}
+
+/* The argument chooses the call that returns the fault first. */
+SCENARIO(fault_sticks_to_allocations_and_frees)
+{
+    gpu_open();
+    CUdeviceptr block = device_block(KIB);
+    void *pinned = pinned_block(KIB, 0);
+    free_something();
+    EQUAL(discover_fault(scenario_argument), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EQUAL(cuMemAlloc(&(CUdeviceptr){0}, 256), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EQUAL(cuMemHostAlloc(&(void *){NULL}, 256, 0), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EQUAL(cuMemGetAddressRange(&(CUdeviceptr){0}, &(size_t){0}, block), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EQUAL(cuMemFree(block), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EQUAL(cuMemFreeAsync(block, gpu.second), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EQUAL(cuMemFreeHost(pinned), CUDA_ERROR_ILLEGAL_ADDRESS);
+    EQUAL(cuMemFree(0), CUDA_ERROR_ILLEGAL_ADDRESS);
+}
+
+/* The argument is 1 if the interposer is ahead of every other preload. */
+SCENARIO(second_interposer_finds_the_next_definition)
+{
+    const int *libc_calls = dlsym(RTLD_DEFAULT, "interposed_libc_calls");
+    const int *driver_calls = dlsym(RTLD_DEFAULT, "interposed_driver_calls");
+    CHECK(libc_calls && driver_calls);
+    gpu_open();
+    int libc_before = *libc_calls, driver_before = *driver_calls;
+    AT_LEAST(getppid(), 0);
+    allocate_and_free(4, KIB);
+    EQUAL(*libc_calls - libc_before, 1);
+    if (scenario_argument)
+        EQUAL(*driver_calls - driver_before, 4);
+}
+
+/* Memory hooks such as UCX's overwrite the first bytes of the driver's own cuMemFree. */
+static struct {
+    CUresult (*function)(CUdeviceptr);
+    unsigned char other_bytes[12];
+    size_t largest_range;
+} patch;
+
+static void toggle_patch(void)
+{
+    unsigned char *code = (unsigned char *)patch.function, present[sizeof patch.other_bytes];
+    unsigned char *page = code - (uintptr_t)code % 4096;
+    OK(mprotect(page, (size_t)(code - page) + sizeof present, PROT_READ | PROT_WRITE | PROT_EXEC));
+    memcpy(present, code, sizeof present);
+    memcpy(code, patch.other_bytes, sizeof present);
+    memcpy(patch.other_bytes, present, sizeof present);
+}
+
+static CUresult patched_free(CUdeviceptr address)
+{
+    CUdeviceptr start;
+    size_t size;
+    OK(cuMemGetAddressRange(&start, &size, address));
+    EQUAL(start, address);
+    if (size > patch.largest_range)
+        patch.largest_range = size;
+    toggle_patch();
+    CUresult result = patch.function(address);
+    toggle_patch();
+    return result;
+}
+
+SCENARIO(hook_inside_the_real_free_sees_the_whole_allocation)
+{
+#ifndef __x86_64__
+    skip("the hook is x86-64 code");
+#endif
+    gpu_open();
+    void *(*libc_dlsym)(void *, const char *) = dlvsym(RTLD_DEFAULT, "dlsym", "GLIBC_2.2.5");
+    CHECK(libc_dlsym);
+    patch.function = libc_dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuMemFree_v2");
+    CHECK(patch.function);
+    /* movabs $patched_free, %rax; jmp *%rax */
+    unsigned char jump[sizeof patch.other_bytes] = {0x48, 0xb8, [10] = 0xff, 0xe0};
+    memcpy(jump + 2, &(void *){(void *)patched_free}, sizeof(void *));
+    memcpy(patch.other_bytes, jump, sizeof jump);
+
+    toggle_patch();
+    allocate_and_free(3, 3 * MIB);
+    run_out_of_memory();
+    toggle_patch();
+    AT_LEAST(patch.largest_range, 3 * MIB);
+}

@@ -1,0 +1,20 @@
+/*
+ * The clients' kernels, as PTX text. Every parameter is 64 bits wide, and times are nanoseconds.
+ * tests/sim/kernels.c has a host function for each.
+ */
+#pragma once
+
+/*
+ * put(delay, to, value)       put_struct({delay, to, value})    copy(delay, to, from)
+ * await(time-out, to, flag)   spins until the flag is set, then copies it
+ * mix(to, from, count, salt)  one thread for each word
+ */
+extern const char ptx_common[];
+/* say(delay) prints "hello from the device". */
+extern const char ptx_printing[];
+/* fetch_1d(delay, to, texture, x) and fetch_2d(delay, to, texture, x, y) */
+extern const char ptx_textures[];
+/* put_managed(delay, value) writes the __managed__ variable managed_word. */
+extern const char ptx_managed[];
+/* put_deep(index, to, value) needs 16 KiB of local memory, and `table` is a 64 MiB variable. */
+extern const char ptx_hungry[];
