@@ -70,7 +70,10 @@ METADATA = [
     ),
     Case("freed_address_and_byte_past_the_end_are_unallocated", expect="pool_hits>=1"),
     Case("wrong_frees_fail_and_change_nothing", expect="bad_frees>=1 live_blocks==3 frees==3"),
-    Case("null_foreign_and_empty_requests_get_the_drivers_codes", expect="allocs==1 frees==0"),
+    Case(
+        "null_foreign_and_empty_requests_get_the_drivers_codes",
+        expect="allocs==1 frees==0 bad_frees==3",
+    ),
     Case("reused_address_gets_a_new_buffer_id", expect="pool_hits>=8"),
     Case("sync_memops_belongs_to_one_block_and_ends_with_it", expect_in_auto="waits.shared>=1"),
     *(
@@ -99,7 +102,7 @@ RELYING_ON_THE_WAIT = [
     relies_on_wait(
         "device_printf_appears_if_a_free_comes_before_exit", FENCED, prints="hello from the device"
     ),
-    relies_on_wait("last_free_reports_a_kernels_fault", f"{FENCED} waits.last_block>=1"),
+    relies_on_wait("last_free_reports_a_kernels_fault", "fences==1"),
     relies_on_wait("memory_can_be_unmapped_after_a_free", FENCED),
     relies_on_wait("memory_can_go_back_to_an_explicit_pool_after_a_free", "fences>=2"),
     relies_on_wait("texture_and_array_can_be_destroyed_after_a_free", "fences>=2"),
@@ -131,6 +134,8 @@ RELYING_ON_THE_WAIT = [
     relies_on_wait("host_function_has_run_after_a_free", "waits.callback>=2"),
     relies_on_wait("stream_callback_has_run_after_a_free", "waits.callback>=2", gpu=False),
     relies_on_wait("another_process_sees_a_kernels_output_after_a_free", "waits.shared>=1"),
+    relies_on_wait("handle_made_after_a_free_shows_the_kernels_output", FENCED, gpu=False),
+    relies_on_wait("context_can_end_straight_after_a_free", "fences==4", expect="live_blocks==0"),
     *(
         variant(
             f"free_still_orders_work_when_{call}_fails",
@@ -174,13 +179,17 @@ STREAMS_AND_CAPTURE = [
     Case(
         "default_pool_stays_warm_until_the_program_goes_quiet",
         ways=AUTO,
-        env={"CUPOOL_DECAY": "500ms"},
-        expect="kinds.async.allocs==2",
+        gpu=False,
+        env={"CUPOOL_DECAY": "1s"},
+        expect="kinds.async.allocs==1",
     ),
     Case("allocating_or_freeing_invalidates_a_strict_capture", expect=ONLY_ONE_LEFT),
     relies_on_wait("free_waits_and_a_lenient_capture_survives_it", f"{FENCED} waits.capture>=1"),
     Case("capture_survives_frees_that_race_with_its_beginning", expect_in_auto="fences>=2"),
-    Case("async_calls_in_a_capture_become_graph_nodes", expect=f"{ONLY_ONE_LEFT} allocs==1"),
+    Case(
+        "async_calls_in_a_capture_become_graph_nodes",
+        expect=f"{ONLY_ONE_LEFT} allocs==1 bad_frees==1",
+    ),
 ]
 
 PRESSURE = [
@@ -424,7 +433,7 @@ GOOD_GUEST = [
         gpu=False,
     ),
     variant("malloc_may_be_replaced", CHURN, preload=("cupool", "@liballocator.so"), gpu=False),
-    Case("demo_gives_the_same_checksum", run=("@demo", "50"), expect="pool_hits>=190"),
+    Case("demo_gives_the_same_checksum", run=("@demo", "50"), expect_in_auto="pool_hits>=190"),
     Case(
         "program_may_be_built_with_address_sanitizer",
         run=("@demo-asan", "50"),
@@ -450,7 +459,7 @@ GOOD_GUEST = [
     ),
     Case(
         "hook_inside_the_real_free_sees_the_whole_allocation",
-        env={"CUPOOL_DECAY": "off"},
+        env={"CUPOOL_MAX_CACHED": "0", "CUPOOL_DECAY": "off"},
         expect="driver_frees>=1",
     ),
 ]

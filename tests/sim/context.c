@@ -215,7 +215,7 @@ ENTRY(cuCtxAttach, 2000, CONTEXT, (struct context * *out, unsigned flags), (out,
 
 ENTRY(cuCtxDetach, 2000, CONTEXT | DESPITE_FAULT, (struct context * context), (context))
 {
-    if (context != context_current())
+    if (!context || context != context_current())
         return CUDA_ERROR_INVALID_CONTEXT;
     return --context->references ? CUDA_SUCCESS : do_cuCtxDestroy_v2(context);
 }

@@ -9,4 +9,4 @@
 /* Where an array's texels are, and the distance between its rows. */
 CUresult array_storage(CUarray array, CUdeviceptr *address, size_t *pitch);
 /* The address of a texel, or 0 if the texture has been destroyed. */
-CUdeviceptr texture_texel(CUtexObject texture, size_t x, size_t y);
+CUdeviceptr texture_texel(CUtexObject object, size_t x, size_t y);

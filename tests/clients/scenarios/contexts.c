@@ -70,6 +70,21 @@ SCENARIO(each_context_gets_blocks_of_its_own)
     EQUAL(peek(kept), 7);
 }
 
+SCENARIO(context_can_end_straight_after_a_free)
+{
+    gpu_start();
+    for (uint32_t round = 1; round <= 2; round++) {
+        primary_context(0);
+        gpu_prepare();
+        PUT(gpu.first, SLOW, gpu.word, round);
+        free_something();
+        EQUAL(read_on(gpu.second, gpu.word), round);
+        PUT(gpu.first, SLOW, gpu.word, 0);
+        free_something();
+        OK(cuDevicePrimaryCtxReset(0));
+    }
+}
+
 SCENARIO(green_context_shares_blocks_and_waits_with_its_primary)
 {
     CUcontext as_context;

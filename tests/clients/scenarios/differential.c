@@ -9,7 +9,7 @@
 #include "support/memory.h"
 #include "support/scenario.h"
 
-enum { SLOTS = 12, STEPS = 600, UNTOUCHED = 0x55 };
+enum { SLOTS = 12, STEPS = 600, UNTOUCHED = 1111111111 };
 enum kind { DEVICE, PITCHED, PINNED, MANAGED, ORDERED };
 enum free_call { FREE, FREE_ASYNC, FREE_HOST, FREE_CALLS };
 

@@ -233,7 +233,6 @@ SCENARIO(hook_inside_the_real_free_sees_the_whole_allocation)
 
     toggle_patch();
     allocate_and_free(3, 3 * MIB);
-    run_out_of_memory();
     toggle_patch();
     AT_LEAST(patch.largest_range, 3 * MIB);
 }

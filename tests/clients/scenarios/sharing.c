@@ -96,6 +96,18 @@ SCENARIO(another_process_sees_a_kernels_output_after_a_free)
     peer_finish(peer);
 }
 
+SCENARIO(handle_made_after_a_free_shows_the_kernels_output)
+{
+    struct peer peer = peer_start("reader", NO_PRELOAD);
+    gpu_open();
+    PUT(gpu.first, 10 * SLOW, gpu.word, 1);
+    free_something();
+    send_handle(peer, gpu.word);
+    peer_await(peer);
+    peer_signal(peer);
+    peer_finish(peer);
+}
+
 static CUresult export_dma_buf(CUdeviceptr block, size_t size)
 {
     int file;

@@ -146,15 +146,36 @@ SCENARIO(program_sees_its_own_pool_and_threshold)
     OBSERVE(pool_attribute(own, CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT), 0);
 }
 
-/* The bare driver empties the pool at every sync. */
+PEER(memory_gauge)
+{
+    gpu_open();
+    for (bool again = true; again; peer_receive(STARTER, &again, sizeof again))
+        peer_send(STARTER, &(size_t){free_bytes()}, sizeof(size_t));
+}
+
+static size_t read_gauge(struct peer gauge)
+{
+    size_t available;
+    peer_receive(gauge, &available, sizeof available);
+    return available;
+}
+
+static size_t read_gauge_again(struct peer gauge)
+{
+    peer_send(gauge, &(bool){true}, sizeof(bool));
+    return read_gauge(gauge);
+}
+
+/* The bare driver empties the pool at every sync. Only another process can see the difference. */
 SCENARIO(default_pool_stays_warm_until_the_program_goes_quiet)
 {
     gpu_open();
+    struct peer gauge = peer_start("memory_gauge", NO_PRELOAD);
+    size_t before = read_gauge(gauge);
     use_current_pool(default_pool());
-    use_current_pool(default_pool());
-    AT_LEAST(pool_attribute(default_pool(), CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT), SIZE);
-    for (int tries = 0; pool_attribute(default_pool(), CU_MEMPOOL_ATTR_RESERVED_MEM_CURRENT);) {
+    AT_LEAST(before - read_gauge_again(gauge), SIZE);
+    for (int tries = 0; read_gauge_again(gauge) < before; sleep_ms(50))
         CHECK(tries++ < 100);
-        sleep_ms(50);
-    }
+    peer_send(gauge, &(bool){false}, sizeof(bool));
+    peer_finish(gauge);
 }
