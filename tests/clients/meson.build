@@ -33,7 +33,7 @@ endif
 
 runner_python = find_program('python3')
 runner = [files('run.py'), '--build', meson.project_build_root()]
-under_test = client_programs + old_sims + [sim] + (is_variable('libcupool') ? [libcupool] : [])
+under_test = client_programs + old_sims + [sim, libcupool]
 
 # Reading the manifest makes Meson configure again when it changes.
 import('fs').read('manifest.py')

@@ -10,7 +10,8 @@ static void write_after_reuse(size_t size, CUstream (*next_stream)(void))
     CUdeviceptr block = device_block(size);
     CUstream stream = next_stream();
     PUT(stream, AT_ONCE, block, 2);
-    OK(cuStreamSynchronize(stream));
+    /* A copy runs the new write without the sync that would let the old one go first. */
+    EQUAL(read_on(stream, block), 2);
     EQUAL(peek(block), 2);
     OK(cuMemFree(block));
 }

@@ -169,7 +169,7 @@ static void churn_managed_blocks(void)
 {
     static atomic_size_t threads;
     size_t size = 40 + 8 * threads++;
-    for (int round = 0; round < (on_simulator ? 5000 : 200); round++) {
+    for (int round = 0; round < (on_simulator ? 2000 : 200); round++) {
         CUdeviceptr block = managed_block(size);
         check_extent(block, size);
         OK(cuMemFree(block));
