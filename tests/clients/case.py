@@ -37,6 +37,8 @@ class Case:
     writers: int = 1
     stats_file: str = "stats-{pid}.json"
     uses_cuda: bool = True
+    # True if a machine may lack the program.
+    optional: bool = False
     prints: str = ""
     # Each pattern must match exactly one line of standard error when cupool is preloaded, or in
     # the bare run of a test that has no other.

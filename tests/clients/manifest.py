@@ -33,7 +33,8 @@ def loader(name: str, **fields: Any) -> Case:
 
 
 def guest(name: str, *command: str) -> Case:
-    return Case(name, run=command, ways=BARE + AUTO, gpu=False, uses_cuda=False, writers=0)
+    case = Case(name, run=command, ways=BARE + AUTO, gpu=False, uses_cuda=False, writers=0)
+    return replace(case, optional=not command[0].startswith("@"))
 
 
 def setting(name: str, scenario: str, env: dict[str, str], argument: int = 0, **more: Any) -> Case:
@@ -437,6 +438,7 @@ GOOD_GUEST = [
     Case(
         "program_may_be_built_with_address_sanitizer",
         run=("@demo-asan", "50"),
+        optional=True,
         ways=BARE + AUTO,
         gpu=False,
         expect="pool_hits>=190",

@@ -1,7 +1,9 @@
 # Naming the simulator by its path gives the clients its soname and no run path, so that
 # LD_LIBRARY_PATH alone picks the driver. Lazy binding lets them start on a driver that lacks a call.
+# Without -Wl, Meson would take the path for an input that nothing builds.
+sim_by_path = '-Wl,' + sim.full_path()
 on_driver = {
-  'link_args': ['-Wl,-z,lazy', '-Wl,--no-as-needed', sim.full_path()],
+  'link_args': ['-Wl,-z,lazy', '-Wl,--no-as-needed', sim_by_path],
   'link_depends': sim,
   'dependencies': [cuda_h, threads, libdl],
 }
@@ -27,7 +29,7 @@ client_programs = [
 ]
 if cc.links('int main(void) { return 0; }', args: '-fsanitize=address', name: 'AddressSanitizer')
   client_programs += executable('demo-asan', 'demo.c', support_sources,
-    c_args: '-fsanitize=address', link_args: ['-fsanitize=address', sim.full_path()],
+    c_args: '-fsanitize=address', link_args: ['-fsanitize=address', sim_by_path],
     link_depends: sim, dependencies: [cuda_h, threads])
 endif
 

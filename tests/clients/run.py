@@ -198,7 +198,7 @@ def perform(run: Run, bare_output: str | None) -> str:
     """Returns what the client printed."""
     command = [run.built(word) for word in run.case.command]
     if not shutil.which(command[0]):
-        raise Skip(f"this machine has no {Path(command[0]).name}")
+        raise (Skip if run.case.optional else Failure)(f"there is no program {command[0]}")
     with tempfile.TemporaryDirectory(prefix="cupool-client-") as folder:
         settings = run.settings(Path(folder))
         outcome = execute(command, settings, Path(folder))
