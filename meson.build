@@ -7,13 +7,14 @@ project('cupool', 'c',
 cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', language: 'c')
 
-cuda_h = declare_dependency(compile_args: ['-isystem', get_option('cuda_include')])
+cuda_h = declare_dependency(compile_args: ['-isystem', get_option('driver_headers')])
 if not cc.has_header_symbol('cuda.h', 'cuCtxRecordEvent', dependencies: cuda_h)
   error('no cuda.h of version 12.5 or later in "@0@"; scripts/build finds or fetches one'.format(
-    get_option('cuda_include')))
+    get_option('driver_headers')))
 endif
 threads = dependency('threads')
 libdl = cc.find_library('dl')
 
+subdir('shim')
 subdir('tests/sim')
 subdir('tests/clients')

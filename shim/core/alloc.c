@@ -1,0 +1,196 @@
+/* Allocation: from a pool if it may be, else from the driver, and recorded either way. */
+#include "core/memory.h"
+
+#include "core/capture.h"
+#include "core/exposure.h"
+#include "core/fence.h"
+#include "core/fill.h"
+#include "core/pressure.h"
+#include "core/store.h"
+#include "core/warm.h"
+
+#include <string.h>
+
+/* What a stream-ordered allocation turned out to be; its pool decides. */
+struct origin {
+    unsigned memory_type, managed;
+    int device;
+};
+
+static uint64_t address_from(const struct request *request)
+{
+    uint64_t address;
+    memcpy(&address, request->out, sizeof address);
+    return address;
+}
+
+static void hand_out(const struct request *request, uint64_t address)
+{
+    memcpy(request->out, &address, sizeof address);
+}
+
+/* During a capture and after a fault, only the driver knows what the call does. */
+static bool may_pool(const struct context *context, const struct request *request)
+{
+    return request->variety != NOT_POOLED && books.pooling && context_is_usable(context) &&
+           context->faults_ruled_out == books.faults && !capture_is_open() &&
+           (request->kind != KIND_DEVICE || request->size <= context->device->total);
+}
+
+static bool take_from_pool(struct context *context, const struct request *request)
+{
+    struct store *store = store_get(context, (unsigned)request->variety);
+    if (!store)
+        return false;
+    struct block *block = pool_reuse(&store->pool, request->size);
+    bool hit = block;
+    if (!block && !(block = pool_grow(&store->pool, request->size)))
+        return false;
+
+    struct span *slab = block->slab->tag;
+    struct record *record =
+        slab->listed ? record_in_slab(request->kind, block->address, request->size, slab, block)
+                     : NULL;
+    if (!record) {
+        pool_give(&store->pool, block);
+        return false;
+    }
+    table_insert(&books.table, record);
+    books.table.counters.pool_hits += hit;
+    hand_out(request, block->address);
+    return true;
+}
+
+static bool takes_device_memory(enum kind kind)
+{
+    return kind == KIND_DEVICE || kind == KIND_ASYNC || kind == KIND_ARRAY;
+}
+
+static struct origin origin_of(CUdeviceptr address)
+{
+    struct origin origin = {0};
+    CUpointer_attribute asked[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE,
+                                   CU_POINTER_ATTRIBUTE_IS_MANAGED,
+                                   CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL};
+    void *answers[] = {&origin.memory_type, &origin.managed, &origin.device};
+    if (DRIVER(cuPointerGetAttributes)(3, asked, answers, address) || origin.managed ||
+        origin.memory_type != CU_MEMORYTYPE_DEVICE || !device_get(origin.device))
+        origin.device = NO_DEVICE;
+    return origin;
+}
+
+/* Called without the lock. */
+static struct record *describe(struct context *context, const struct request *request)
+{
+    uint64_t address = address_from(request);
+    if (request->kind != KIND_ASYNC) {
+        bool on_device = context && takes_device_memory(request->kind);
+        return record_passed(request->kind, address, request->size, context,
+                             on_device ? context->device->ordinal : NO_DEVICE);
+    }
+    struct origin origin = origin_of(address);
+    if (origin.device != NO_DEVICE)
+        warm_begin(device_get(origin.device));
+    struct record *record = record_passed(origin.managed ? KIND_MANAGED : KIND_ASYNC, address,
+                                          request->size, NULL, origin.device);
+    if (record)
+        record->stream = request->stream;
+    return record;
+}
+
+static void enter(struct record *record)
+{
+    if (record->span->context && record->span->context->dead) {
+        record_destroy(record);
+        return;
+    }
+    table_insert(&books.table, record);
+    books.table.counters.driver_allocs++;
+}
+
+static CUresult take_from_driver(struct context *context, const struct request *request)
+{
+    struct device *device = context && takes_device_memory(request->kind) ? context->device : NULL;
+    if (!device_claim(device, request->size)) {
+        hand_out(request, 0);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    unsigned faults = books.faults;
+
+    books_unlock();
+    CUresult result = driver_forward(request->call);
+    struct record *record = result ? NULL : describe(context, request);
+    if (!result && !record)
+        exposure_begin(WAIT_HOST_MEMORY, "an allocation that there was no memory to record");
+    books_lock();
+
+    device_unclaim(device, request->size);
+    if (record)
+        enter(record);
+    if (!result && context && request->variety != NOT_POOLED)
+        context->faults_ruled_out = faults;
+    return result;
+}
+
+static CUresult attempt(const struct request *request, struct pressure *pressure)
+{
+    struct context *context = context_lock_current();
+    CUresult result = CUDA_SUCCESS;
+    if (!context || !may_pool(context, request) || !take_from_pool(context, request))
+        result = take_from_driver(context, request);
+    if (context && request->kind == KIND_DEVICE)
+        pressure->device = context->device;
+    context_unlock(context);
+    return result;
+}
+
+CUresult memory_alloc(const struct request *request)
+{
+    /* A captured allocation is a graph's, and ends without a call. */
+    if (!request->size || !request->out ||
+        (request->kind == KIND_ASYNC && capture_includes(request->stream)))
+        return pressure_retry(request->call, driver_forward);
+
+    struct pressure pressure = {.size = request->size,
+                                .on_host = request->kind == KIND_PINNED ||
+                                           request->kind == KIND_REGISTERED};
+    CUresult result;
+    do
+        result = attempt(request, &pressure);
+    while (result == CUDA_ERROR_OUT_OF_MEMORY && pressure_relieve(&pressure));
+    if (result)
+        return result;
+
+    /* The host can read this memory directly, so no earlier free may still be owed. */
+    if (!takes_device_memory(request->kind))
+        fence_pay();
+    if (books.options.fill != FILL_OFF)
+        fill_block(request->kind, address_from(request), request->size, request->stream);
+    return CUDA_SUCCESS;
+}
+
+/* The pitch that the driver would choose, or zero for a request that is the driver's to judge. */
+static uint64_t pitch_for(size_t width, unsigned element_size)
+{
+    struct context *context = context_lock_current();
+    uint64_t alignment = context ? context->device->pitch_alignment : 0;
+    context_unlock(context);
+    bool valid = element_size == 4 || element_size == 8 || element_size == 16;
+    return valid && alignment ? round_up(width, alignment) : 0;
+}
+
+CUresult memory_alloc_pitched(const struct call *call, CUdeviceptr *out, size_t *pitch,
+                              size_t width, size_t height, unsigned element_size)
+{
+    struct request request = {call, KIND_DEVICE, STORE_DEVICE, .out = out};
+    uint64_t row = pitch ? pitch_for(width, element_size) : 0;
+    if (__builtin_mul_overflow(row, height, &request.size))
+        request.size = 0;
+    size_t untouched = pitch ? *pitch : 0;
+    if (request.size)
+        *pitch = row;
+    CUresult result = memory_alloc(&request);
+    if (result && request.size && *pitch == row)
+        *pitch = untouched;
+    return result;
+}

@@ -1,0 +1,165 @@
+#include "core/answers.h"
+
+#include "core/exposure.h"
+#include "core/ipc.h"
+#include "core/pressure.h"
+
+#include <string.h>
+#include <unistd.h>
+
+/* The driver counts its own buffer ids up from one, so ours never meet them. */
+#define FIRST_BUFFER_ID (1ULL << 48)
+
+struct place {
+    enum { OUTSIDE_SLABS, VACANT, IN_BLOCK } what;
+    struct range slab, block;
+    uint64_t buffer_id;
+    bool slab_syncs, block_syncs;
+};
+
+static struct place locate(CUdeviceptr address)
+{
+    struct place place = {.what = OUTSIDE_SLABS};
+    books_lock();
+    const struct span *slab = table_find_slab(&books.table, address);
+    const struct record *record = slab ? table_find(&books.table, address) : NULL;
+    if (record)
+        place = (struct place){IN_BLOCK,
+                               slab->range,
+                               {.base = record->address, .size = record->size},
+                               FIRST_BUFFER_ID + record->id,
+                               slab->sync_memops,
+                               record->sync_memops};
+    else if (slab)
+        place.what = VACANT;
+    books_unlock();
+    return place;
+}
+
+static CUresult ask(const struct call *call, int index, const struct place *place)
+{
+    return place->what == VACANT ? driver_forward_with(call, index, NOWHERE) : driver_forward(call);
+}
+
+CUresult answers_if_live(const struct call *call, int index)
+{
+    struct place place = locate(call->word[index]);
+    return ask(call, index, &place);
+}
+
+CUresult answers_range(const struct call *call, CUdeviceptr *base, size_t *size,
+                       CUdeviceptr address)
+{
+    struct place place = locate(address);
+    CUresult result = ask(call, 2, &place);
+    if (result || place.what != IN_BLOCK)
+        return result;
+    if (base)
+        *base = place.block.base;
+    if (size)
+        *size = place.block.size;
+    return CUDA_SUCCESS;
+}
+
+static void correct_for_block(const struct place *place, CUpointer_attribute attribute, void *value)
+{
+    unsigned syncs = place->block_syncs;
+    if (attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR)
+        memcpy(value, &place->block.base, sizeof place->block.base);
+    else if (attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE)
+        memcpy(value, &place->block.size, sizeof place->block.size);
+    else if (attribute == CU_POINTER_ATTRIBUTE_BUFFER_ID)
+        memcpy(value, &place->buffer_id, sizeof place->buffer_id);
+    else if (attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && place->slab_syncs)
+        memcpy(value, &syncs, sizeof syncs);
+}
+
+/* For an address that it does not know, cuPointerGetAttributes echoes it as the host pointer. */
+static void correct_for_vacancy(CUdeviceptr address, CUpointer_attribute attribute, void *value)
+{
+    const CUdeviceptr nowhere = NOWHERE;
+    bool echoed = attribute == CU_POINTER_ATTRIBUTE_HOST_POINTER ||
+                  attribute == CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
+    if (echoed && !memcmp(value, &nowhere, sizeof nowhere))
+        memcpy(value, &address, sizeof address);
+}
+
+CUresult answers_attributes(const struct call *call, int index, unsigned count,
+                            const CUpointer_attribute *attributes, void **values)
+{
+    CUdeviceptr address = call->word[index];
+    struct place place = locate(address);
+    CUresult result = ask(call, index, &place);
+    for (unsigned i = 0; !result && i < count; i++) {
+        if (attributes[i] == CU_POINTER_ATTRIBUTE_P2P_TOKENS)
+            exposure_begin(WAIT_SHARED, "P2P tokens");
+        if (values[i] && place.what == IN_BLOCK)
+            correct_for_block(&place, attributes[i], values[i]);
+        else if (values[i] && place.what == VACANT)
+            correct_for_vacancy(address, attributes[i], values[i]);
+    }
+    return result;
+}
+
+CUresult answers_set_attribute(const struct call *call, const void *value,
+                               CUpointer_attribute attribute, CUdeviceptr address)
+{
+    struct place place = locate(address);
+    unsigned syncs, kept_on = 1;
+    if (attribute != CU_POINTER_ATTRIBUTE_SYNC_MEMOPS || !value)
+        return ask(call, 2, &place);
+
+    /* The driver keeps one flag for the slab, and another block of it may need it on. */
+    memcpy(&syncs, value, sizeof syncs);
+    CUresult result = place.slab_syncs && !syncs ? driver_forward_with(call, 0, (uintptr_t)&kept_on)
+                                                 : ask(call, 2, &place);
+    if (result)
+        return result;
+    if (syncs)
+        exposure_begin(WAIT_SHARED, "CU_POINTER_ATTRIBUTE_SYNC_MEMOPS");
+
+    books_lock();
+    struct record *record = table_find(&books.table, address);
+    if (record) {
+        record->sync_memops = syncs;
+        record->span->sync_memops |= syncs != 0;
+    }
+    books_unlock();
+    return CUDA_SUCCESS;
+}
+
+CUresult answers_export_ipc(const struct call *call, CUipcMemHandle *handle, CUdeviceptr address)
+{
+    struct place place = locate(address);
+    if (place.what == VACANT)
+        return ask(call, 1, &place);
+    CUresult result = pressure_retry(call, driver_forward);
+    if (result)
+        return result;
+    exposure_begin(WAIT_SHARED, "an IPC handle");
+    return place.what == IN_BLOCK ? ipc_narrow(handle, place.slab, place.block) : CUDA_SUCCESS;
+}
+
+/* Exports are made in whole pages, so a caller rounds a small block's range outward. */
+static bool covers_pages_of_a_block(CUdeviceptr address, size_t size, uint64_t page)
+{
+    enum { SMALLEST_BLOCK = 512 };
+    for (uint64_t inside = address; inside < address + page; inside += SMALLEST_BLOCK) {
+        struct place place = locate(inside);
+        if (place.what == IN_BLOCK &&
+            size <= round_up(place.block.base + place.block.size, page) - address)
+            return true;
+    }
+    return false;
+}
+
+CUresult answers_export_range(const struct call *call, CUdeviceptr address, size_t size)
+{
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
+    if (locate(address).what != OUTSIDE_SLABS && !covers_pages_of_a_block(address, size, page))
+        return driver_forward_with(call, 1, page);
+    CUresult result = driver_forward(call);
+    if (!result)
+        exposure_begin(WAIT_SHARED, "a dma-buf export");
+    return result;
+}

@@ -1,0 +1,47 @@
+/*
+ * The process-wide state, and the lock over it: the table, the devices, the contexts and their
+ * pools. No driver call is made with that lock held, because any of them can block behind another
+ * thread's real free.
+ *
+ * Lock order: decay's sweep; then one of the gate, the warm pools or the mappings; then the books
+ * or the captures.
+ */
+#pragma once
+
+#include "core/table.h"
+#include "observe/options.h"
+#include "pool/pool.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+
+struct books {
+    pthread_mutex_t lock;
+    struct table table;
+    struct link contexts;
+    struct pool_budget pinned;
+
+    /* Written once, before the first hook runs. */
+    struct options options;
+    int driver_version;
+
+    atomic_bool pooling; /* off: only record */
+    atomic_uint faults;  /* how often a call has returned a sticky error */
+};
+
+extern struct books books;
+
+static inline void books_lock(void)
+{
+    pthread_mutex_lock(&books.lock);
+}
+
+static inline void books_unlock(void)
+{
+    pthread_mutex_unlock(&books.lock);
+}
+
+static inline bool books_can_fence(void)
+{
+    return books.driver_version >= 12050;
+}

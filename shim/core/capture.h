@@ -1,0 +1,21 @@
+/*
+ * Which stream captures are open. A fence or a context sync from any thread invalidates a capture
+ * in any mode, so the two exclude each other. The list has its own lock.
+ */
+#pragma once
+
+#include "driver/driver.h"
+
+CUresult capture_begin(const struct call *call, CUstream stream);
+CUresult capture_end(const struct call *call, CUstream stream);
+CUresult capture_destroy_stream(const struct call *call, CUstream stream);
+void capture_forget_context(CUcontext context);
+
+bool capture_is_open(void);
+
+/* Whether work sent to the stream would become a graph node, or be refused for a capture. */
+bool capture_includes(CUstream stream);
+
+/* False if a capture is open. Otherwise none begins until capture_allow(). */
+bool capture_hold_off(void);
+void capture_allow(void);

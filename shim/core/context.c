@@ -1,0 +1,259 @@
+#include "core/context.h"
+
+#include "core/exposure.h"
+#include "core/gate.h"
+#include "driver/scope.h"
+
+#include <stdlib.h>
+
+#define FOR_EACH_LIVE(context)                                                                     \
+    for (struct context * (context) = next_live(&books.contexts); (context);                       \
+         (context) = next_live(&(context)->link))
+
+static struct context *next_live(struct link *link)
+{
+    for (link = link->next; link != &books.contexts; link = link->next)
+        if (!OWNER_OF(link, struct context, link)->dead)
+            return OWNER_OF(link, struct context, link);
+    return NULL;
+}
+
+struct context *context_hold(struct context *context)
+{
+    if (context)
+        context->references++;
+    return context;
+}
+
+/* The driver has destroyed the events, the stream and the memory along with the context. */
+static void destroy(struct context *context)
+{
+    list_remove(&context->link);
+    for (int variety = 0; variety < STORES; variety++) {
+        if (context->stores[variety])
+            pool_abandon(&context->stores[variety]->pool, free, free);
+        free(context->stores[variety]);
+    }
+    for (struct point *point = context->spare_points, *next; point; point = next) {
+        next = point->next_spare;
+        free(point);
+    }
+    free(context);
+}
+
+void context_drop(struct context *context)
+{
+    if (context && !--context->references)
+        destroy(context);
+}
+
+void context_unlock(struct context *context)
+{
+    context_drop(context);
+    books_unlock();
+}
+
+struct context *context_find(CUcontext handle)
+{
+    FOR_EACH_LIVE(context)
+    {
+        if (context->handle == handle)
+            return context_hold(context);
+    }
+    return NULL;
+}
+
+struct context *context_find_id(unsigned long long id)
+{
+    FOR_EACH_LIVE(context)
+    {
+        if (context->id == id)
+            return context_hold(context);
+    }
+    return NULL;
+}
+
+struct context *context_find_primary(CUdevice ordinal)
+{
+    FOR_EACH_LIVE(context)
+    {
+        if (context->primary && context->device->ordinal == ordinal)
+            return context_hold(context);
+    }
+    return NULL;
+}
+
+void context_forget(struct context *context)
+{
+    if (context->dead)
+        return;
+    context->dead = true;
+    table_forget_context(&books.table, context);
+    context->references--; /* the list's own; the caller has another */
+}
+
+void context_lose(struct context *context)
+{
+    context->lost = true;
+}
+
+bool context_begin_chore(struct context *context)
+{
+    if (context->dead || context->ending)
+        return false;
+    context->chores++;
+    return true;
+}
+
+void context_end_chore(struct context *context)
+{
+    context->chores--;
+}
+
+void contexts_each(void (*chore)(struct context *context, void *argument), void *argument)
+{
+    for (struct context *context = context_hold(next_live(&books.contexts)), *next; context;
+         context = next) {
+        if (context_begin_chore(context)) {
+            chore(context, argument);
+            context_end_chore(context);
+        }
+        next = context_hold(next_live(&context->link));
+        context_drop(context);
+    }
+}
+
+/* Null while the device has none. Asking must not bring it to life. */
+static CUcontext primary_of(CUdevice ordinal)
+{
+    unsigned flags;
+    int active;
+    CUcontext primary;
+    if (DRIVER(cuDevicePrimaryCtxGetState)(ordinal, &flags, &active) || !active ||
+        DRIVER(cuDevicePrimaryCtxRetain)(&primary, ordinal))
+        return NULL;
+    DRIVER(cuDevicePrimaryCtxRelease_v2)(ordinal);
+    return primary;
+}
+
+static void create_events(struct context *context)
+{
+    if (!books.pooling || !books_can_fence())
+        return;
+    CUstreamCaptureMode mode = scope_relax();
+    if (DRIVER(cuEventCreate)(&context->fence, CU_EVENT_DISABLE_TIMING))
+        context->fence = NULL;
+    if (DRIVER(cuEventCreate)(&context->probe, CU_EVENT_DISABLE_TIMING))
+        context->probe = NULL;
+    scope_unrelax(mode);
+}
+
+static void note_exposure(const struct context *context)
+{
+    unsigned flags;
+    if (context->device->integrated || context->device->reaches_pageable_memory)
+        exposure_begin(WAIT_SHARED, "a GPU that can reach pageable memory");
+    if (!DRIVER(cuCtxGetFlags)(&flags) && flags & CU_CTX_SYNC_MEMOPS)
+        exposure_begin(WAIT_SHARED, "CU_CTX_SYNC_MEMOPS");
+}
+
+/* Describes the current context. For a green one it only names the `owner`. */
+static struct context *describe(CUcontext handle, unsigned long long id, CUcontext *owner)
+{
+    CUdevice ordinal;
+    CUgreenCtx green;
+    struct device *device = DRIVER(cuCtxGetDevice)(&ordinal) ? NULL : device_get(ordinal);
+    if (!device)
+        return NULL;
+    CUcontext primary = primary_of(ordinal);
+    if (handle != primary && !DRIVER(cuStreamGetGreenCtx)(NULL, &green) && green) {
+        *owner = primary;
+        return NULL;
+    }
+
+    struct context *context = calloc(1, sizeof *context);
+    if (!context)
+        return NULL;
+    context->handle = handle;
+    context->id = id;
+    context->device = device;
+    context->primary = handle == primary;
+    context->references = 1;
+    context->submitted_at_last_wait = gate_submitted() ? UINT64_MAX : 0;
+    create_events(context);
+    note_exposure(context);
+    return context;
+}
+
+/* A handle that has come back with another id belonged to a context whose end we missed. */
+static struct context *find_same(CUcontext handle, unsigned long long id)
+{
+    struct context *context = context_find(handle);
+    if (!context || context->id == id)
+        return context;
+    books.table.counters.stale_records += !context->ending;
+    context_forget(context);
+    context_drop(context);
+    return NULL;
+}
+
+static void discard(struct context *context)
+{
+    if (context->fence)
+        DRIVER(cuEventDestroy_v2)(context->fence);
+    if (context->probe)
+        DRIVER(cuEventDestroy_v2)(context->probe);
+    free(context);
+}
+
+static struct context *enlist(struct context *fresh)
+{
+    books_lock();
+    struct context *context = find_same(fresh->handle, fresh->id);
+    bool raced = context, second = !raced && next_live(&books.contexts);
+    if (!raced) {
+        /* Marked before the lock is dropped, so that this context is never fenced. */
+        fresh->fence = second ? NULL : fresh->fence;
+        list_append(&books.contexts, &fresh->link);
+        context = context_hold(fresh);
+    }
+    books_unlock();
+    if (raced)
+        discard(fresh);
+    if (second)
+        exposure_begin(WAIT_SHARED, "a second context");
+    books_lock();
+    return context;
+}
+
+static struct context *adopt(CUcontext handle, unsigned long long id)
+{
+    bool pushed;
+    CUcontext owner = NULL;
+    struct context *fresh = scope_enter(handle, &pushed) ? NULL : describe(handle, id, &owner);
+    scope_leave(pushed);
+    if (fresh) {
+        devices_follow_host();
+        return enlist(fresh);
+    }
+    exposure_begin(WAIT_SHARED, owner ? "a green context" : "a context that cupool cannot follow");
+    return context_lock(owner);
+}
+
+struct context *context_lock(CUcontext handle)
+{
+    unsigned long long id = 0;
+    bool alive = handle && (books.driver_version < 12000 || !DRIVER(cuCtxGetId)(handle, &id));
+    books_lock();
+    struct context *context = alive ? find_same(handle, id) : NULL;
+    if (context || !alive)
+        return context;
+    books_unlock();
+    return adopt(handle, id);
+}
+
+struct context *context_lock_current(void)
+{
+    CUcontext handle;
+    return context_lock(DRIVER(cuCtxGetCurrent)(&handle) ? NULL : handle);
+}

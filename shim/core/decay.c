@@ -1,0 +1,117 @@
+#include "core/decay.h"
+
+#include "core/gate.h"
+#include "core/process.h"
+#include "core/store.h"
+#include "core/warm.h"
+#include "observe/clock.h"
+
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+
+#define SHORTEST_TICK (2 * MILLISECOND)
+#define PATIENCE MILLISECOND
+
+static pthread_mutex_t sweeping = PTHREAD_MUTEX_INITIALIZER;
+static atomic_uint pauses;
+static atomic_bool running, exit_hooked;
+
+static void sweep_context(struct context *context, void *unused)
+{
+    (void)unused;
+    stores_collect(context, false);
+    if (!stores_are_overdue(context))
+        return;
+    books_unlock();
+    bool idle = gate_close_when_idle(context, PATIENCE);
+    books_lock();
+    if (idle) {
+        stores_trim(context, TRIM_OVERDUE);
+        gate_open();
+    }
+}
+
+static bool is_anything_held(void)
+{
+    books_lock();
+    struct pool_budget devices = devices_total();
+    bool held = devices.cached || devices.parked || books.pinned.cached || books.pinned.parked;
+    books_unlock();
+    return held;
+}
+
+static void sweep(void)
+{
+    devices_follow_host();
+    books_lock();
+    contexts_each(sweep_context, NULL);
+    books_unlock();
+}
+
+/* Whoever caches something after the flag is down starts a thread; what came before shows here. */
+static bool stays(void)
+{
+    running = false;
+    return (warm_tick() || is_anything_held()) && !atomic_exchange(&running, true);
+}
+
+static void *run(void *unused)
+{
+    uint64_t tick = books.options.decay / DECAY_TICKS;
+    driver_inside = true;
+    prctl(PR_SET_NAME, "cupool-decay");
+    for (bool staying = true; staying;) {
+        clock_sleep(tick > SHORTEST_TICK ? tick : SHORTEST_TICK);
+        pthread_mutex_lock(&sweeping);
+        if (!pauses) {
+            sweep();
+            staying = warm_tick() || is_anything_held() || stays();
+        }
+        pthread_mutex_unlock(&sweeping);
+    }
+    return unused;
+}
+
+void decay_pause(void)
+{
+    pauses++;
+    pthread_mutex_lock(&sweeping);
+    pthread_mutex_unlock(&sweeping);
+}
+
+void decay_resume(void)
+{
+    pauses--;
+}
+
+static void stop_at_exit(void)
+{
+    if (process_state == PROCESS_ACTIVE && !driver_inside)
+        decay_pause();
+}
+
+static bool start_thread(void)
+{
+    /* Registered this late so that it runs before the handlers that shut CUDA down. */
+    if (!exit_hooked && atexit(stop_at_exit))
+        return false;
+    exit_hooked = true;
+
+    pthread_t thread;
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    bool started = !pthread_create(&thread, NULL, run, NULL);
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    if (started)
+        pthread_detach(thread);
+    return started;
+}
+
+void decay_arm(void)
+{
+    if (!running && books.options.decay != VALUE_UNLIMITED && !atomic_exchange(&running, true) &&
+        !start_thread())
+        running = false;
+}

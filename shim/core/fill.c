@@ -1,0 +1,68 @@
+#include "core/fill.h"
+
+#include "core/context.h"
+#include "core/gate.h"
+#include "driver/scope.h"
+#include "observe/log.h"
+
+#include <string.h>
+
+enum { POISON = 0xA5 };
+
+static CUresult submit(CUdeviceptr address, unsigned char byte, uint64_t size, CUstream stream)
+{
+    return gate_pass(
+        &(struct call){CALL_cuMemsetD8Async, .word = {address, byte, size, (uintptr_t)stream}});
+}
+
+/* A stream of our own, so that the fill waits for none of the program's work. */
+static CUresult own_stream(struct context *context, CUstream *stream)
+{
+    CUstream none = NULL;
+    if ((*stream = context->fill_stream))
+        return CUDA_SUCCESS;
+    bool pushed;
+    CUresult result = scope_enter(context->handle, &pushed);
+    if (!result)
+        result = DRIVER(cuStreamCreate)(stream, CU_STREAM_NON_BLOCKING);
+    scope_leave(pushed);
+    if (!result && !atomic_compare_exchange_strong(&context->fill_stream, &none, *stream)) {
+        DRIVER(cuStreamDestroy_v2)(*stream);
+        *stream = none;
+    }
+    return result;
+}
+
+static CUresult fill_now(CUdeviceptr address, unsigned char byte, uint64_t size)
+{
+    struct context *context = context_lock_current();
+    books_unlock();
+    CUstream stream;
+    CUstreamCaptureMode mode = scope_relax();
+    CUresult result = context ? own_stream(context, &stream) : CUDA_ERROR_INVALID_CONTEXT;
+    if (!result)
+        result = submit(address, byte, size, stream);
+    if (!result)
+        result = DRIVER(cuStreamSynchronize)(stream);
+    scope_unrelax(mode);
+    books_lock();
+    context_unlock(context);
+    return result;
+}
+
+void fill_block(enum kind kind, CUdeviceptr address, uint64_t size, CUstream stream)
+{
+    static atomic_bool warned;
+    unsigned char byte = books.options.fill == FILL_POISON ? POISON : 0;
+    CUresult result = CUDA_SUCCESS;
+    if (kind == KIND_PINNED)
+        memset((void *)address, byte, size);
+    else if (kind == KIND_ASYNC)
+        result = submit(address, byte, size, stream);
+    else if (kind == KIND_DEVICE || kind == KIND_MANAGED)
+        result = fill_now(address, byte, size);
+    if (result && !atomic_exchange(&warned, true))
+        log_line(LOG_WARN,
+                 "CUPOOL_FILL could not fill a block (CUDA error %d); it is left as it was",
+                 (int)result);
+}

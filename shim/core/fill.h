@@ -1,0 +1,8 @@
+/* CUPOOL_FILL: the contents of a new block. Call without the books' lock. */
+#pragma once
+
+#include "core/table.h"
+#include "driver/driver.h"
+
+/* `stream` is that of a stream-ordered allocation, else null. A failure is logged, once. */
+void fill_block(enum kind kind, CUdeviceptr address, uint64_t size, CUstream stream);

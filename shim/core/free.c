@@ -1,0 +1,161 @@
+/*
+ * Freeing. The record leaves the table first, the block is made safe to reuse by a fence, a wait
+ * or a point, and the record returns if any of that is refused.
+ */
+#include "core/memory.h"
+
+#include "core/capture.h"
+#include "core/decay.h"
+#include "core/fence.h"
+#include "core/order.h"
+#include "core/point.h"
+#include "core/store.h"
+#include "core/token.h"
+
+/* Stream ids are far below this. */
+#define CONTEXT_LANE UINT64_MAX
+
+static void park(struct record *record, uint64_t lane, struct point *point)
+{
+    pool_park(&store_of(record)->pool, record->block, lane, point);
+    books.table.counters.parks++;
+}
+
+static bool defer(struct context *context, struct record *record)
+{
+    struct point *point;
+    const struct pool_budget *budget = store_of(record)->pool.budget;
+    if (books.options.free_mode != FREE_DEFER || !context->probe ||
+        budget->parked > budget->max_cached || !capture_hold_off())
+        return false;
+    CUresult result = point_after_context(context, &point);
+    capture_allow();
+    if (!result)
+        park(record, CONTEXT_LANE, point);
+    return !result;
+}
+
+static CUresult free_block(struct context *context, struct record *record)
+{
+    struct pool *pool = &store_of(record)->pool;
+    enum wait_reason reason = WAIT_NONE;
+    if (!defer(context, record)) {
+        CUresult result = order_before_reuse(context, record->kind, &reason);
+        if (result)
+            return result;
+        pool_give(pool, record->block);
+        if (reason != WAIT_NONE)
+            pool_collect(pool, false);
+    }
+
+    /* The real free would have waited here, so this is where slabs can always go back. */
+    if (pool_is_overdue(pool) && pool_trim(pool, false) && reason == WAIT_NONE)
+        books.table.counters.waits[WAIT_TRIM]++;
+    return CUDA_SUCCESS;
+}
+
+static bool park_behind(struct record *record, CUstream stream)
+{
+    CUcontext handle;
+    unsigned long long lane;
+    struct point *point;
+    books_unlock();
+    if (DRIVER(cuStreamGetCtx)(stream, &handle) || DRIVER(cuStreamGetId)(stream, &lane))
+        handle = NULL;
+    struct context *context = context_lock(handle);
+    bool recorded = context && !point_after_stream(context, stream, &point);
+    if (recorded)
+        park(record, lane, point);
+    context_drop(context);
+    return recorded;
+}
+
+static CUresult free_block_async(struct context *context, struct record *record, CUstream stream)
+{
+    bool capturing = capture_is_open();
+    if (!capturing && park_behind(record, stream))
+        return CUDA_SUCCESS;
+
+    books_unlock();
+    CUresult result = token_free_async(context, stream);
+    books_lock();
+    if (result || park_behind(record, stream))
+        return result;
+
+    /* The call is good but we have no event for it; waiting beats failing. */
+    books_unlock();
+    result = DRIVER(cuStreamSynchronize)(stream);
+    books_lock();
+    if (!result)
+        pool_give(&store_of(record)->pool, record->block);
+    return result;
+}
+
+static CUresult forward_unlocked(const struct call *call, CUdeviceptr address)
+{
+    books_unlock();
+    if (address)
+        fence_pay();
+    CUresult result = driver_forward_with(call, 0, address);
+    books_lock();
+    return result;
+}
+
+static CUresult free_record(const struct call *call, struct record *record, CUstream stream)
+{
+    struct context *context = context_hold(record->span->context);
+    table_remove(&books.table, record);
+
+    CUresult result;
+    if (!record->block)
+        result = forward_unlocked(call, record->address);
+    else if (stream)
+        result = free_block_async(context, record, stream);
+    else
+        result = free_block(context, record);
+
+    /* A block that was given back may be in use again, and its slab gone: look at neither. */
+    if (result && !(context && context->dead) && (!record->block || record->span->listed)) {
+        table_insert(&books.table, record);
+    } else {
+        books.table.counters.driver_frees += !result && !record->block;
+        record_destroy(record);
+    }
+    context_drop(context);
+    return result;
+}
+
+/* The driver would take the first block of a slab for the slab, and free all of it. */
+static CUresult free_unrecorded(const struct call *call, enum kind kind, CUdeviceptr address)
+{
+    bool in_slab = kind != KIND_ARRAY && table_find_slab(&books.table, address);
+    bool harmless = kind == KIND_REGISTERED && table_find(&books.table, address);
+    return forward_unlocked(call, in_slab && !harmless ? NOWHERE : address);
+}
+
+static CUresult free_address(const struct call *call, enum kind kind, CUstream stream)
+{
+    CUdeviceptr address = call->word[0];
+    books_lock();
+    struct record *record = table_find_start(&books.table, kind, address);
+    if (record && record->block && record->kind != kind)
+        record = NULL;
+    bool pooled = record && record->block;
+    CUresult result =
+        record ? free_record(call, record, stream) : free_unrecorded(call, kind, address);
+    books.table.counters.bad_frees += result == CUDA_ERROR_INVALID_VALUE;
+    books_unlock();
+    if (pooled)
+        decay_arm();
+    return result;
+}
+
+CUresult memory_free(const struct call *call, enum kind kind)
+{
+    return free_address(call, kind, NULL);
+}
+
+CUresult memory_free_async(const struct call *call, CUstream stream)
+{
+    return free_address(call, KIND_DEVICE, stream);
+}

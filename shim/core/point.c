@@ -1,0 +1,91 @@
+#include "core/point.h"
+
+#include "driver/scope.h"
+
+#include <stdlib.h>
+
+static CUresult create(struct context *context, struct point **made)
+{
+    struct point *point = malloc(sizeof *point);
+    if (!point)
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    bool pushed;
+    CUresult result = scope_enter(context->handle, &pushed);
+    if (!result)
+        result = DRIVER(cuEventCreate)(&point->event, CU_EVENT_DISABLE_TIMING);
+    scope_leave(pushed);
+    if (result) {
+        free(point);
+        return result;
+    }
+    point->context_id = context->id;
+    *made = point;
+    return CUDA_SUCCESS;
+}
+
+static void put_away(struct context *context, struct point *point)
+{
+    point->next_spare = context->spare_points;
+    context->spare_points = point;
+}
+
+/* A null stream stands for the whole context. */
+static CUresult record(struct context *context, CUstream stream, struct point **recorded)
+{
+    struct point *point = context->spare_points;
+    if (point)
+        context->spare_points = point->next_spare;
+
+    books_unlock();
+    CUresult result = point ? CUDA_SUCCESS : create(context, &point);
+    if (!result)
+        result = stream ? DRIVER(cuEventRecord)(point->event, stream)
+                        : DRIVER(cuCtxRecordEvent)(context->handle, point->event);
+    books_lock();
+
+    if (!result)
+        *recorded = point;
+    else if (point)
+        put_away(context, point);
+    return result;
+}
+
+CUresult point_after_stream(struct context *context, CUstream stream, struct point **point)
+{
+    return record(context, stream, point);
+}
+
+CUresult point_after_context(struct context *context, struct point **point)
+{
+    return record(context, NULL, point);
+}
+
+static bool ask_driver(CUevent event, bool wait)
+{
+    books_unlock();
+    CUstreamCaptureMode mode = scope_relax();
+    CUresult result = wait ? DRIVER(cuEventSynchronize)(event) : DRIVER(cuEventQuery)(event);
+    scope_unrelax(mode);
+    if (driver_is_fault(result))
+        books.faults++;
+    books_lock();
+    return !result;
+}
+
+bool point_has_completed(struct point *point, bool wait)
+{
+    struct context *context = context_find_id(point->context_id);
+    if (!context) { /* its work ended with it */
+        free(point);
+        return true;
+    }
+    bool completed = false;
+    if (context_begin_chore(context)) {
+        completed = ask_driver(point->event, wait);
+        context_end_chore(context);
+    }
+    if (completed)
+        put_away(context, point);
+    context_drop(context);
+    return completed;
+}

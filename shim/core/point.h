@@ -1,0 +1,13 @@
+/* The events behind which blocks are parked. Call with the books' lock; it is dropped inside. */
+#pragma once
+
+#include "core/context.h"
+
+/* Records a point behind the work so far on a stream of `context`. */
+CUresult point_after_stream(struct context *context, CUstream stream, struct point **point);
+
+/* The same for all of the context's work. No capture may be open. */
+CUresult point_after_context(struct context *context, struct point **point);
+
+/* If it has, the point is put away for reuse. */
+bool point_has_completed(struct point *point, bool wait);

@@ -1,0 +1,97 @@
+#include "core/process.h"
+
+#include "core/books.h"
+#include "core/context.h"
+#include "core/device.h"
+#include "observe/log.h"
+
+#include <string.h>
+#include <unistd.h>
+
+struct books books = {.lock = PTHREAD_MUTEX_INITIALIZER};
+_Atomic enum process_state process_state;
+
+static const char *_Atomic unknown_call;
+
+/* CUDA does not work in the child, and our locks may have been copied while held. */
+static void bypass(void)
+{
+    process_state = PROCESS_BYPASSED;
+}
+
+static bool is_under_sanitizer(void)
+{
+    static const char prefix[] = "NV_SANITIZER_INJECTION_";
+    for (char **entry = environ; entry && *entry; entry++)
+        if (!strncmp(*entry, prefix, sizeof prefix - 1))
+            return true;
+    return false;
+}
+
+static const char *reason_not_to_pool(void)
+{
+    if (!books.options.pool)
+        return "CUPOOL_POOL is off";
+    if (books.driver_version < 12000)
+        return "the driver is older than CUDA 12.0";
+    if (is_under_sanitizer())
+        return "a pool would hide overruns from compute-sanitizer";
+    return NULL;
+}
+
+static void warn_of_unknown_call(void)
+{
+    if (unknown_call && atomic_exchange(&books.pooling, false))
+        log_line(LOG_WARN,
+                 "this driver, or another interposer, has a version of %s that cupool does not "
+                 "know; only recording (try a newer cupool, or put it last in LD_PRELOAD)",
+                 unknown_call);
+}
+
+static void start(void)
+{
+    if (options_say_disabled(environ) || pthread_atfork(NULL, NULL, bypass)) {
+        bypass();
+        return;
+    }
+    options_read(&books.options, environ);
+    if (DRIVER(cuDriverGetVersion)(&books.driver_version))
+        books.driver_version = 0;
+    table_init(&books.table, context_lose);
+    list_init(&books.contexts);
+
+    const char *reason = reason_not_to_pool();
+    log_line(LOG_INFO, "version " CUPOOL_VERSION " on a CUDA %d.%d driver; %s%s",
+             books.driver_version / 1000, books.driver_version % 1000 / 10,
+             reason ? "only recording, because " : "pooling", reason ? reason : "");
+    books.pooling = !reason;
+    warn_of_unknown_call();
+    process_state = PROCESS_ACTIVE;
+}
+
+void process_start(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, start);
+}
+
+void process_only_record(const char *because_of)
+{
+    unknown_call = because_of;
+    warn_of_unknown_call();
+}
+
+/* A destructor runs after the program's atexit handlers, so their frees are counted. */
+__attribute__((destructor)) static void write_statistics(void)
+{
+    /* The thread holds the lock if a signal handler has called exit() from inside a hook. */
+    if (process_state != PROCESS_ACTIVE || !*books.options.stats)
+        return;
+    if (!driver_inside)
+        books_lock();
+    struct counters counters = books.table.counters;
+    counters.cached_bytes = devices_total().cached + books.pinned.cached;
+    if (!driver_inside)
+        books_unlock();
+    counters_write(&counters, books.options.stats);
+}

@@ -1,0 +1,211 @@
+#include "core/store.h"
+
+#include "core/gate.h"
+#include "core/ipc.h"
+#include "core/point.h"
+#include "core/token.h"
+#include "driver/scope.h"
+#include "observe/clock.h"
+
+#include <stdlib.h>
+
+/* Pinning costs 0.5 ms a MiB, so pinned slabs are no larger than they must be. */
+#define MIN_DEVICE_SLAB (16ULL << 20)
+#define MIN_PINNED_SLAB POOL_SLAB_STEP
+
+/* How long growth polls for the idle moment in which it can trade empty slabs in. */
+#define GROWTH_PATIENCE (10 * MILLISECOND)
+
+enum { UNSPLIT_GRANULE_BITS = 63 };
+
+static bool is_device(const struct store *store)
+{
+    return store->variety == STORE_DEVICE;
+}
+
+static CUresult allocate(const struct store *store, uint64_t size, CUdeviceptr *base)
+{
+    if (is_device(store))
+        return DRIVER(cuMemAlloc_v2)(base, size);
+    void *host = NULL;
+    CUresult result = store->variety == STORE_ALLOC_HOST
+                          ? DRIVER(cuMemAllocHost_v2)(&host, size)
+                          : DRIVER(cuMemHostAlloc)(&host, size, store->variety);
+    *base = (uintptr_t)host;
+    return result;
+}
+
+static CUresult deallocate(const struct store *store, CUdeviceptr base)
+{
+    CUstreamCaptureMode mode = scope_relax();
+    CUresult result =
+        is_device(store) ? DRIVER(cuMemFree_v2)(base) : DRIVER(cuMemFreeHost)((void *)base);
+    scope_unrelax(mode);
+    return result;
+}
+
+/* Write-combined memory may have a second address on the device, which the table would not know. */
+static bool has_one_address(const struct store *store, CUdeviceptr base)
+{
+    CUdeviceptr on_device;
+    return is_device(store) || DRIVER(cuMemHostGetDevicePointer_v2)(&on_device, (void *)base, 0) ||
+           on_device == base;
+}
+
+static bool get_slab(void *self, struct slab *slab)
+{
+    struct store *store = self;
+    struct device *device = is_device(store) ? store->context->device : NULL;
+    unsigned granule_bits = slab->heap ? slab->heap->granule_bits : UNSPLIT_GRANULE_BITS;
+    struct span *span = span_for_slab(slab->size, granule_bits, store->context,
+                                      device ? device->ordinal : NO_DEVICE);
+    if (!span || store->refused || !device_claim(device, slab->size)) {
+        free(span);
+        return false;
+    }
+
+    books_unlock();
+    CUdeviceptr base;
+    CUresult result = allocate(store, slab->size, &base);
+    bool refused = !result && !has_one_address(store, base);
+    if (refused)
+        deallocate(store, base);
+    if (!device || device->integrated)
+        devices_follow_host();
+    books_lock();
+
+    device_unclaim(device, slab->size);
+    store->refused |= refused;
+    if (result || refused || store->context->dead) {
+        free(span);
+        return false;
+    }
+    span->variety = store->variety;
+    table_add_slab(&books.table, span, base);
+    books.table.counters.driver_allocs++;
+    slab->base = base;
+    slab->tag = span;
+    return true;
+}
+
+static bool release_slab(void *self, struct slab *slab)
+{
+    struct store *store = self;
+    if (store->context->lost || !context_begin_chore(store->context))
+        return false;
+
+    /* It leaves the table first, because the driver may hand the address out at once. */
+    table_remove_slab(&books.table, slab->tag);
+    books_unlock();
+    CUresult result = deallocate(store, slab->base);
+    books_lock();
+    context_end_chore(store->context);
+
+    if (result) {
+        table_add_slab(&books.table, slab->tag, slab->base);
+        return false;
+    }
+    books.table.counters.driver_frees++;
+    free(slab->tag);
+    return true;
+}
+
+static bool has_completed(void *self, void *point, bool wait)
+{
+    (void)self;
+    return point_has_completed(point, wait);
+}
+
+static bool begin_quiet(void *self)
+{
+    struct store *store = self;
+    books_unlock();
+    bool quiet = gate_close_when_idle(store->context, GROWTH_PATIENCE);
+    books_lock();
+    return quiet;
+}
+
+static void end_quiet(void *self)
+{
+    (void)self;
+    gate_open();
+}
+
+static uint64_t now(void *self)
+{
+    (void)self;
+    return clock_roughly_now();
+}
+
+static const struct pool_backend backend = {get_slab,    release_slab, has_completed,
+                                            begin_quiet, end_quiet,    now};
+
+static struct store *create(struct context *context, unsigned variety)
+{
+    bool on_device = variety == STORE_DEVICE;
+    struct pool_settings settings = {
+        .split = books.options.split,
+        .min_large_slab = on_device ? MIN_DEVICE_SLAB : MIN_PINNED_SLAB,
+        .decay = books.options.decay,
+    };
+    if (on_device && settings.split) {
+        books_unlock();
+        enum ipc_layout layout = ipc_check_layout(context);
+        books_lock();
+        if (layout == IPC_UNCHECKED || context->stores[variety])
+            return context->stores[variety];
+        settings.split = layout != IPC_UNFAMILIAR;
+    }
+
+    struct store *store = calloc(1, sizeof *store);
+    if (!store)
+        return NULL;
+    store->context = context;
+    store->variety = variety;
+    pool_init(&store->pool, settings, on_device ? &context->device->budget : &books.pinned,
+              &backend, store);
+    return context->stores[variety] = store;
+}
+
+struct store *store_get(struct context *context, unsigned variety)
+{
+    return context->stores[variety] ? context->stores[variety] : create(context, variety);
+}
+
+void stores_collect(struct context *context, bool wait)
+{
+    for (int variety = 0; variety < STORES; variety++)
+        if (context->stores[variety])
+            pool_collect(&context->stores[variety]->pool, wait);
+}
+
+bool stores_are_overdue(const struct context *context)
+{
+    for (int variety = 0; variety < STORES; variety++)
+        if (context->stores[variety] && pool_is_overdue(&context->stores[variety]->pool))
+            return !context->lost;
+    return false;
+}
+
+uint64_t stores_trim(struct context *context, enum trim which)
+{
+    uint64_t released = 0;
+    for (int variety = which == TRIM_DEVICE ? STORE_DEVICE : 0; variety < STORES; variety++)
+        if (context->stores[variety])
+            released += pool_trim(&context->stores[variety]->pool, which != TRIM_OVERDUE);
+    if (context->token) {
+        books_unlock();
+        token_release(context);
+        books_lock();
+    }
+    return released;
+}
+
+void stores_settle(void)
+{
+    while (devices_total().in_transit || books.pinned.in_transit) {
+        books_unlock();
+        clock_sleep(50 * MICROSECOND);
+        books_lock();
+    }
+}

@@ -1,0 +1,322 @@
+#include "core/table.h"
+
+#include <stdlib.h>
+
+/* Handles and addresses are different name spaces. Returns KINDS for addresses. */
+static enum kind space_of(enum kind kind)
+{
+    return kind == KIND_MAPPED || kind == KIND_ARRAY ? kind : KINDS;
+}
+
+static bool has_address(const struct record *record)
+{
+    return space_of(record->kind) == KINDS;
+}
+
+static struct span *span_at(struct table *table, uint64_t base, uint64_t size)
+{
+    return (struct span *)ranges_find(table->spans, base, size);
+}
+
+static size_t bucket_count(const struct table *table)
+{
+    return (size_t)1 << table->bucket_bits;
+}
+
+static struct record **bucket_for(struct table *table, uint64_t address)
+{
+    return &table->buckets[address * 0x9e3779b97f4a7c15 >> (64 - table->bucket_bits)];
+}
+
+static void chain(struct table *table, struct record *record)
+{
+    struct record **bucket = bucket_for(table, record->address);
+    record->next = *bucket;
+    *bucket = record;
+}
+
+static void unchain(struct table *table, struct record *record)
+{
+    struct record **place = bucket_for(table, record->address);
+    while (*place != record)
+        place = &(*place)->next;
+    *place = record->next;
+}
+
+/* Without host memory the chains just get longer. */
+static void double_buckets(struct table *table)
+{
+    size_t count = bucket_count(table);
+    struct record **old = table->buckets, **buckets = calloc(2 * count, sizeof *buckets);
+    if (!buckets)
+        return;
+    table->buckets = buckets;
+    table->bucket_bits++;
+    for (size_t i = 0; i < count; i++) {
+        for (struct record *record = old[i], *next; record; record = next) {
+            next = record->next;
+            chain(table, record);
+        }
+    }
+    if (old != table->first_buckets)
+        free(old);
+}
+
+static void raise_peak(uint64_t *peak, uint64_t value)
+{
+    if (value > *peak)
+        *peak = value;
+}
+
+static void count_in(struct usage *usage, const struct record *record)
+{
+    usage->allocs += !record->id;
+    usage->live_blocks++;
+    usage->live_bytes += record->size;
+    raise_peak(&usage->peak_live_bytes, usage->live_bytes);
+}
+
+static void count_out(struct usage *usage, const struct record *record)
+{
+    usage->live_blocks--;
+    usage->live_bytes -= record->size;
+}
+
+/* `bytes` wraps around to subtract. */
+static void count_reserved(struct table *table, const struct span *span, uint64_t bytes)
+{
+    table->counters.reserved_bytes += bytes;
+    raise_peak(&table->counters.peak_reserved_bytes, table->counters.reserved_bytes);
+    if (span->device == NO_DEVICE)
+        return;
+    struct device_usage *device = &table->devices[span->device];
+    device->reserved += bytes;
+    if (span->record && span->record->kind == KIND_ASYNC) {
+        device->async += bytes;
+        raise_peak(&device->async_peak, device->async);
+    }
+}
+
+static bool is_ranged(const struct span *span)
+{
+    return !span->record || has_address(span->record);
+}
+
+static void list_span(struct table *table, struct span *span)
+{
+    if (is_ranged(span))
+        ranges_insert(&table->spans, &span->range);
+    span->listed = true;
+    count_reserved(table, span, span->range.size);
+}
+
+static void unlist_span(struct table *table, struct span *span)
+{
+    if (is_ranged(span))
+        ranges_remove(&table->spans, &span->range);
+    span->listed = false;
+    count_reserved(table, span, -span->range.size);
+}
+
+static void flip_start(const struct record *record)
+{
+    struct span *slab = record->span;
+    uint64_t granule = (record->address - slab->range.base) >> slab->granule_bits;
+    slab->starts[granule / 64] ^= 1ULL << granule % 64;
+}
+
+void table_remove(struct table *table, struct record *record)
+{
+    unchain(table, record);
+    if (record->block)
+        flip_start(record);
+    else
+        unlist_span(table, record->span);
+    count_out(&table->counters.total, record);
+    count_out(&table->counters.kinds[record->kind], record);
+}
+
+static void discard(struct table *table, struct record *record)
+{
+    table_remove(table, record);
+    record_destroy(record);
+}
+
+/* The last record of the slab that starts at or before `address`. */
+static struct record *last_start(struct table *table, const struct span *slab, uint64_t address)
+{
+    uint64_t granule = (address - slab->range.base) >> slab->granule_bits, index = granule / 64;
+    uint64_t bits = slab->starts[index] & UINT64_MAX >> (63 - granule % 64);
+    while (!bits && index)
+        bits = slab->starts[--index];
+    if (!bits)
+        return NULL;
+    granule = index * 64 + 63 - (uint64_t)__builtin_clzll(bits);
+    return table_find_start(table, KIND_DEVICE, slab->range.base + (granule << slab->granule_bits));
+}
+
+static void discard_span(struct table *table, struct span *span)
+{
+    if (span->record) {
+        discard(table, span->record);
+        return;
+    }
+    uint64_t last = span->range.base + span->range.size - 1;
+    for (struct record *record; (record = last_start(table, span, last));) {
+        last = record->address;
+        discard(table, record);
+    }
+    unlist_span(table, span);
+}
+
+static void evict(struct table *table, struct span *stale)
+{
+    table->counters.stale_records += !table->contexts_ending;
+    if (!stale->record)
+        table->on_lost_slab(stale->context);
+    discard_span(table, stale);
+}
+
+static void make_way_for(struct table *table, const struct span *span)
+{
+    if (is_ranged(span)) {
+        for (struct span *stale; (stale = span_at(table, span->range.base, span->range.size));)
+            evict(table, stale);
+        return;
+    }
+    struct record *stale = table_find_start(table, span->record->kind, span->record->address);
+    if (stale)
+        evict(table, stale->span);
+}
+
+void table_insert(struct table *table, struct record *record)
+{
+    if (record->block) {
+        flip_start(record);
+    } else {
+        make_way_for(table, record->span);
+        list_span(table, record->span);
+    }
+    if (table->counters.total.live_blocks >= bucket_count(table))
+        double_buckets(table);
+    chain(table, record);
+    count_in(&table->counters.total, record);
+    count_in(&table->counters.kinds[record->kind], record);
+    if (!record->id)
+        record->id = ++table->last_id;
+}
+
+void table_add_slab(struct table *table, struct span *slab, uint64_t base)
+{
+    slab->range.base = base;
+    make_way_for(table, slab);
+    list_span(table, slab);
+}
+
+void table_remove_slab(struct table *table, struct span *slab)
+{
+    if (slab->listed)
+        unlist_span(table, slab);
+}
+
+/* The slabs of `context` among the spans that overlap [base, end). */
+static void forget_slabs(struct table *table, const struct context *context, uint64_t base,
+                         uint64_t end)
+{
+    for (struct span *span; base < end && (span = span_at(table, base, end - base));) {
+        struct range range = span->range;
+        if (span->context == context)
+            unlist_span(table, span);
+        forget_slabs(table, context, base, range.base);
+        base = range.base + range.size;
+    }
+}
+
+void table_forget_context(struct table *table, const struct context *context)
+{
+    for (size_t i = 0; i < bucket_count(table); i++) {
+        for (struct record *record = table->buckets[i], *next; record; record = next) {
+            next = record->next;
+            if (record->span->context == context)
+                discard(table, record);
+        }
+    }
+    forget_slabs(table, context, 0, UINT64_MAX);
+}
+
+struct record *table_find_start(struct table *table, enum kind kind, uint64_t address)
+{
+    struct record *record = *bucket_for(table, address);
+    while (record && (record->address != address || space_of(record->kind) != space_of(kind)))
+        record = record->next;
+    return record;
+}
+
+struct record *table_find(struct table *table, uint64_t address)
+{
+    struct span *span = span_at(table, address, 1);
+    if (!span)
+        return NULL;
+    struct record *record = span->record ? span->record : last_start(table, span, address);
+    return record && address - record->address < record->size ? record : NULL;
+}
+
+struct span *table_find_slab(struct table *table, uint64_t address)
+{
+    struct span *span = span_at(table, address, 1);
+    return span && !span->record ? span : NULL;
+}
+
+void table_init(struct table *table, void (*on_lost_slab)(struct context *context))
+{
+    *table = (struct table){.on_lost_slab = on_lost_slab, .bucket_bits = TABLE_FIRST_BUCKET_BITS};
+    table->buckets = table->first_buckets;
+}
+
+static struct span *new_span(uint64_t size, size_t words, struct context *context, int device)
+{
+    struct span *span = calloc(1, sizeof *span + words * sizeof *span->starts);
+    if (span)
+        *span = (struct span){.range.size = size, .context = context, .device = device};
+    return span;
+}
+
+struct span *span_for_slab(uint64_t size, unsigned granule_bits, struct context *context,
+                           int device)
+{
+    struct span *slab = new_span(size, ((size - 1) >> granule_bits) / 64 + 1, context, device);
+    if (slab)
+        slab->granule_bits = granule_bits;
+    return slab;
+}
+
+struct record *record_in_slab(enum kind kind, uint64_t address, uint64_t size, struct span *slab,
+                              struct block *block)
+{
+    struct record *record = malloc(sizeof *record);
+    if (record)
+        *record = (struct record){
+            .address = address, .size = size, .span = slab, .block = block, .kind = kind};
+    return record;
+}
+
+struct record *record_passed(enum kind kind, uint64_t address, uint64_t size,
+                             struct context *context, int device)
+{
+    struct span *span = new_span(size, 0, context, device);
+    struct record *record = span ? record_in_slab(kind, address, size, span, NULL) : NULL;
+    if (!record) {
+        free(span);
+        return NULL;
+    }
+    span->range.base = address;
+    span->record = record;
+    return record;
+}
+
+void record_destroy(struct record *record)
+{
+    if (!record->block)
+        free(record->span);
+    free(record);
+}

@@ -1,0 +1,97 @@
+/*
+ * One record for each live allocation, pooled or passed through, and the totals that follow from
+ * them. Records enter by table_insert() and leave by table_remove(), on every path.
+ *
+ * A record is found by its first byte through a hash table, and by any other byte through its
+ * span: the driver allocation that it lies in. The table calls no driver and takes no lock.
+ */
+#pragma once
+
+#include "core/ranges.h"
+#include "observe/counters.h"
+
+#include <stdbool.h>
+
+enum { MAX_DEVICES = 64, NO_DEVICE = -1, TABLE_FIRST_BUCKET_BITS = 8 };
+
+struct block;
+struct context;
+
+/* A slab, or the memory of one passed-through record. */
+struct span {
+    struct range range;
+    struct context *context; /* null if the memory outlives contexts */
+    struct record *record;   /* null for a slab */
+    int device;              /* whose memory it takes up, or NO_DEVICE */
+    bool listed, sync_memops;
+    unsigned variety;      /* which of the context's pools a slab belongs to */
+    unsigned granule_bits; /* a slab's blocks start at multiples of this power of two */
+    uint64_t starts[];     /* a bit for each granule of a slab: a record starts here */
+};
+
+struct record {
+    uint64_t address; /* the handle, for arrays and cuMemCreate memory */
+    uint64_t size;    /* as requested */
+    uint64_t id;
+    struct span *span;
+    struct block *block; /* null if passed through */
+    void *stream;
+    struct record *next;
+    enum kind kind : 8;
+    bool sync_memops;
+    unsigned references; /* to cuMemCreate memory: handles and mappings */
+};
+
+struct device_usage {
+    uint64_t reserved, async, async_peak;
+};
+
+struct table {
+    struct counters counters;
+    struct device_usage devices[MAX_DEVICES];
+    /* While a context is ending, the driver may reuse its addresses before we have heard. */
+    unsigned contexts_ending;
+    void (*on_lost_slab)(struct context *context);
+
+    uint64_t last_id;
+    struct range *spans;
+    unsigned bucket_bits;
+    struct record **buckets, *first_buckets[1 << TABLE_FIRST_BUCKET_BITS];
+};
+
+/* `on_lost_slab` is told when the driver hands out an address that we took for part of a slab. */
+void table_init(struct table *table, void (*on_lost_slab)(struct context *context));
+
+/* These return null when host memory has run out. A span is released with free(). */
+struct span *span_for_slab(uint64_t size, unsigned granule_bits, struct context *context,
+                           int device);
+struct record *record_in_slab(enum kind kind, uint64_t address, uint64_t size, struct span *slab,
+                              struct block *block);
+struct record *record_passed(enum kind kind, uint64_t address, uint64_t size,
+                             struct context *context, int device);
+void record_destroy(struct record *record);
+
+void table_add_slab(struct table *table, struct span *slab, uint64_t base);
+
+/* Does nothing if the slab is not listed. It must hold no records. */
+void table_remove_slab(struct table *table, struct span *slab);
+
+/*
+ * Gives a new record its id; one that has an id is coming back after a refused free. Whatever the
+ * record overlaps is stale, and is destroyed and counted.
+ */
+void table_insert(struct table *table, struct record *record);
+
+/* The caller owns the record afterwards. */
+void table_remove(struct table *table, struct record *record);
+
+/* Removes the context's records and slabs, and destroys the records. */
+void table_forget_context(struct table *table, const struct context *context);
+
+/* The record with that handle if `kind` has handles, else the one that starts at that address. */
+struct record *table_find_start(struct table *table, enum kind kind, uint64_t address);
+
+/* The record whose requested bytes include `address`. */
+struct record *table_find(struct table *table, uint64_t address);
+
+struct span *table_find_slab(struct table *table, uint64_t address);

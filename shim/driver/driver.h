@@ -1,0 +1,83 @@
+/*
+ * The real entry points, found on first use, and the program's calls on their way to them.
+ * Nothing here takes a lock.
+ */
+#pragma once
+
+#include <cuda.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+enum call_id {
+#define HOOKED(id, symbol, hook, per_thread) id,
+#define UNHOOKED(id, symbol) id,
+#include "driver/calls.h"
+    CALLS
+};
+
+/*
+ * Every intercepted call takes only integers and pointers, which x86-64 and AArch64 pass one to a
+ * register or stack slot. So one shape forwards them all, whatever their version or the header's:
+ * words beyond a call's own are copied and never looked at. The most is needed by
+ * cuIpcOpenMemHandle on x86-64, whose handle takes eight slots after the six registers.
+ */
+enum { CALL_WORDS = 14 };
+
+struct call {
+    enum call_id id;
+    bool per_thread; /* the null stream means the per-thread stream */
+    uintptr_t word[CALL_WORDS];
+};
+
+/* An address that is never allocated: the driver's answers for it are those for a freed one. */
+#define NOWHERE ((CUdeviceptr)8)
+
+extern const char *const driver_symbols[CALLS];
+extern void *_Atomic driver_next[CALLS];
+
+/* Set while this thread is inside cupool. Calls made from within the driver then go straight on. */
+extern _Thread_local bool driver_inside __attribute__((tls_model("initial-exec")));
+
+/* One of our own calls, by its versioned name: DRIVER(cuMemFree_v2)(address). */
+#define DRIVER(name) ((__typeof__(&(name)))driver_next[CALL_##name])
+
+/* Finds the entry points if libcuda is loaded; never loads it. May change dlerror(). */
+bool driver_bind(void);
+
+bool driver_has(enum call_id id);
+
+/* Whether `address` is that call's entry point, in libcuda or in an interposer after us. */
+bool driver_is_entry(enum call_id id, const void *address);
+
+/* Sends the call on: to an interposer after us if there is one, else to libcuda. */
+CUresult driver_forward(const struct call *call);
+
+/* The same with one argument replaced. */
+CUresult driver_forward_with(const struct call *call, int index, uintptr_t word);
+
+/* Sends it to libcuda itself. It may have come from that interposer, which must not see it again.
+ */
+CUresult driver_forward_nested(const struct call *call);
+
+/* Whether the code means that the context is beyond use, as after a kernel's fault. */
+bool driver_is_fault(CUresult result);
+
+static inline void *call_pointer(const struct call *call, int index)
+{
+    return (void *)call->word[index];
+}
+
+/* The upper half of a 32-bit argument's word is undefined. */
+static inline unsigned call_unsigned(const struct call *call, int index)
+{
+    return (unsigned)call->word[index];
+}
+
+/* The stream under a handle that means the same to the calls without _ptsz. */
+static inline CUstream call_stream(const struct call *call, int index)
+{
+    if (call->word[index])
+        return call_pointer(call, index);
+    return call->per_thread ? CU_STREAM_PER_THREAD : CU_STREAM_LEGACY;
+}

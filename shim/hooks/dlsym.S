@@ -1,0 +1,46 @@
+/*
+ * dlsym(RTLD_NEXT) and dlsym(RTLD_DEFAULT) go by the caller's return address, so ours must reach
+ * the real one by a jump. lookup_route(handle, name, caller) says where to.
+ */
+    .text
+    .globl dlsym
+    .type dlsym, %function
+    .p2align 4
+dlsym:
+    .cfi_startproc
+#if defined(__x86_64__)
+    endbr64
+    mov (%rsp), %rdx
+    sub $24, %rsp
+    .cfi_adjust_cfa_offset 24
+    mov %rdi, (%rsp)
+    mov %rsi, 8(%rsp)
+    call lookup_route
+    mov (%rsp), %rdi
+    mov 8(%rsp), %rsi
+    add $24, %rsp
+    .cfi_adjust_cfa_offset -24
+    jmp *%rax
+#elif defined(__aarch64__)
+    hint #34 /* bti c */
+    stp x29, x30, [sp, #-32]!
+    .cfi_adjust_cfa_offset 32
+    .cfi_rel_offset x29, 0
+    .cfi_rel_offset x30, 8
+    stp x0, x1, [sp, #16]
+    mov x2, x30
+    bl lookup_route
+    mov x16, x0
+    ldp x0, x1, [sp, #16]
+    ldp x29, x30, [sp], #32
+    .cfi_adjust_cfa_offset -32
+    .cfi_restore x29
+    .cfi_restore x30
+    br x16
+#else
+#error "cupool supports x86-64 and AArch64"
+#endif
+    .cfi_endproc
+    .size dlsym, . - dlsym
+
+    .section .note.GNU-stack, "", %progbits

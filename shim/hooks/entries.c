@@ -1,0 +1,64 @@
+/* The exported cu* symbols, and the one path from all of them to their hooks. */
+#include "hooks/hooks.h"
+
+#include "core/books.h"
+#include "core/process.h"
+
+#include <errno.h>
+
+/* Programs look these up while they load, which is not yet a use of CUDA. */
+static bool is_lookup(enum call_id id)
+{
+    return id == CALL_cuGetProcAddress || id == CALL_cuGetProcAddress_v2 ||
+           id == CALL_cuGetExportTable;
+}
+
+static CUresult before_start(const struct call *call, hook *handle)
+{
+    int saved = errno;
+    bool bound = driver_bind();
+    if (bound && !is_lookup(call->id))
+        process_start();
+    errno = saved;
+    if (!bound)
+        return driver_forward_nested(call);
+    return process_state == PROCESS_BYPASSED ? driver_forward(call) : handle(call);
+}
+
+__attribute__((noinline)) static CUresult dispatch(const struct call *call, hook *handle)
+{
+    if (driver_inside)
+        return driver_forward_nested(call);
+    driver_inside = true;
+    CUresult result = process_state == PROCESS_ACTIVE ? handle(call) : before_start(call, handle);
+    driver_inside = false;
+    if (result && driver_is_fault(result))
+        books.faults++;
+    return result;
+}
+
+#define WORDS                                                                                      \
+    uintptr_t a, uintptr_t b, uintptr_t c, uintptr_t d, uintptr_t e, uintptr_t f, uintptr_t g,     \
+        uintptr_t h, uintptr_t i, uintptr_t j, uintptr_t k, uintptr_t l, uintptr_t m, uintptr_t n
+
+/*
+ * The words beyond a call's own are whatever lies in its caller's frame, which AddressSanitizer
+ * may have poisoned. The exported name is an alias, so that `entries` holds our address even where
+ * an interposer before us exports the same name.
+ */
+#define HOOKED(id, symbol, name, per_thread)                                                       \
+    __attribute__((no_sanitize_address)) static CUresult entry_##id(WORDS)                         \
+    {                                                                                              \
+        const struct call call = {id, per_thread, {a, b, c, d, e, f, g, h, i, j, k, l, m, n}};     \
+        return dispatch(&call, hook_##name);                                                       \
+    }                                                                                              \
+    __attribute__((alias("entry_" #id), visibility("default")))                                    \
+    CUresult export_##id(WORDS) __asm__(symbol);
+#define UNHOOKED(id, symbol)
+#include "driver/calls.h"
+
+void *const entries[CALLS] = {
+#define HOOKED(id, symbol, name, per_thread) [id] = (void *)entry_##id,
+#define UNHOOKED(id, symbol)
+#include "driver/calls.h"
+};

@@ -1,0 +1,15 @@
+/* The hooks that driver/calls.h names. Each unpacks a call's arguments and hands over to core/. */
+#pragma once
+
+#include "driver/driver.h"
+
+typedef CUresult hook(const struct call *call);
+
+/* Several calls share a hook, so most are declared more than once. */
+#define HOOKED(id, symbol, name, per_thread) hook hook_##name; /* NOLINT(*-redundant-declaration)  \
+                                                                */
+#define UNHOOKED(id, symbol)
+#include "driver/calls.h"
+
+/* Our entry point for each call; null for one that is not intercepted. */
+extern void *const entries[CALLS];

@@ -1,0 +1,120 @@
+/* dlsym and cuGetProcAddress: the real lookup runs, and its result is swapped by address. */
+#include "hooks/hooks.h"
+
+#include "core/exposure.h"
+#include "core/process.h"
+#include "driver/linker.h"
+#include "observe/options.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+enum { FIRST_64_BIT_VERSION = 3020 };
+
+static enum call_id hooked_call_named(const char *name)
+{
+    enum call_id id = 0;
+    while (id < CALLS && !(entries[id] && !strcmp(name, driver_symbols[id])))
+        id++;
+    return id;
+}
+
+static bool is_disabled(void)
+{
+    return process_state == PROCESS_IDLE ? options_say_disabled(environ)
+                                         : process_state == PROCESS_BYPASSED;
+}
+
+/* A real lookup that finds nothing, so that dlerror() has its usual message. */
+static void *find_nothing(void *handle, const char *name)
+{
+    (void)handle;
+    return linker_find(RTLD_NEXT, name);
+}
+
+static void *find_and_swap(void *handle, const char *name)
+{
+    enum call_id id = hooked_call_named(name);
+    bool only_ours = !linker_find(RTLD_NEXT, name);
+    void *volatile found = linker_next_dlsym()(handle, name);
+    if (found == entries[id] && only_ours) /* through dlopen(NULL) */
+        return find_nothing(handle, name);
+    return driver_is_entry(id, found) && !is_disabled() ? entries[id] : found;
+}
+
+static bool is_in_main_program(const void *address)
+{
+    Dl_info program, caller;
+    return dladdr((void *)getauxval(AT_PHDR), &program) && dladdr(address, &caller) &&
+           program.dli_fbase == caller.dli_fbase;
+}
+
+/* A plug-in may have libcuda in a scope of its own, which cannot be searched from here. */
+static bool would_find_only_our_export(enum call_id id, const char *name, const void *caller)
+{
+    return !linker_find(RTLD_NEXT, name) && linker_find(RTLD_DEFAULT, name) == entries[id] &&
+           (!driver_has(id) || is_in_main_program(caller));
+}
+
+/* Sanitizers call dlsym while they start, so other names get through without a call into libc. */
+lookup_function *lookup_route(void *handle, const char *name, const void *caller);
+lookup_function *lookup_route(void *handle, const char *name, const void *caller)
+{
+    bool is_driver_name = name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
+    enum call_id id = is_driver_name ? hooked_call_named(name) : CALLS;
+    lookup_function *next = linker_next_dlsym();
+    if (id == CALLS)
+        return next;
+    driver_bind();
+    if (handle != RTLD_DEFAULT && handle != RTLD_NEXT)
+        return find_and_swap;
+    return would_find_only_our_export(id, name, caller) ? find_nothing : next;
+}
+
+/* Our own name for a call that is some version of `name`, or null. */
+static const char *hooked_version_of(const char *name)
+{
+    size_t length = strlen(name);
+    for (enum call_id id = 0; id < CALLS; id++)
+        if (entries[id] && !strncmp(driver_symbols[id], name, length) &&
+            (driver_symbols[id][length] == '\0' || driver_symbols[id][length] == '_'))
+            return driver_symbols[id];
+    return NULL;
+}
+
+CUresult hook_get_proc_address(const struct call *call)
+{
+    void **found = call_pointer(call, 1);
+    CUresult result = driver_forward(call);
+    if (result || !found || !*found || is_disabled())
+        return result;
+    for (enum call_id id = 0; id < CALLS; id++) {
+        if (entries[id] && (*found == entries[id] || driver_is_entry(id, *found))) {
+            *found = entries[id];
+            return result;
+        }
+    }
+    /* Calls made through it would free, capture or synchronise behind our back. */
+    const char *known = hooked_version_of(call_pointer(call, 0));
+    if (known && (int)call_unsigned(call, 2) >= FIRST_64_BIT_VERSION)
+        process_only_record(known);
+    return result;
+}
+
+/* NVIDIA's libraries all come here first, before they can touch any memory. */
+CUresult hook_get_export_table(const struct call *call)
+{
+    if (process_state == PROCESS_ACTIVE)
+        exposure_check_libraries();
+    return driver_forward(call);
+}
+
+/* AddressSanitizer refuses to start behind any preload, lest that replace malloc. We do not. */
+__attribute__((visibility("default"))) const char *__asan_default_options(void);
+const char *__asan_default_options(void)
+{
+    return "verify_asan_link_order=0";
+}

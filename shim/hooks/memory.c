@@ -1,0 +1,138 @@
+/* Calls that allocate and free. */
+#include "hooks/hooks.h"
+
+#include "core/arrays.h"
+#include "core/context.h"
+#include "core/mappings.h"
+#include "core/memory.h"
+
+/* Most allocating calls begin (out-pointer, size). */
+static CUresult alloc(const struct call *call, enum kind kind, int variety, CUstream stream)
+{
+    return memory_alloc(
+        &(struct request){call, kind, variety, call->word[1], call_pointer(call, 0), stream});
+}
+
+CUresult hook_alloc(const struct call *call)
+{
+    return alloc(call, KIND_DEVICE, STORE_DEVICE, NULL);
+}
+
+CUresult hook_alloc_pitch(const struct call *call)
+{
+    return memory_alloc_pitched(call, call_pointer(call, 0), call_pointer(call, 1), call->word[2],
+                                call->word[3], call_unsigned(call, 4));
+}
+
+CUresult hook_host_alloc(const struct call *call)
+{
+    unsigned flags = call_unsigned(call, 2);
+    return alloc(call, KIND_PINNED, flags < STORE_ALLOC_HOST ? (int)flags : NOT_POOLED, NULL);
+}
+
+CUresult hook_alloc_host(const struct call *call)
+{
+    return alloc(call, KIND_PINNED, STORE_ALLOC_HOST, NULL);
+}
+
+CUresult hook_alloc_async(const struct call *call)
+{
+    return alloc(call, KIND_ASYNC, NOT_POOLED, call_stream(call, 2));
+}
+
+CUresult hook_alloc_from_pool(const struct call *call)
+{
+    return alloc(call, KIND_ASYNC, NOT_POOLED, call_stream(call, 3));
+}
+
+CUresult hook_alloc_managed(const struct call *call)
+{
+    return alloc(call, KIND_MANAGED, NOT_POOLED, NULL);
+}
+
+CUresult hook_register(const struct call *call)
+{
+    void *address = call_pointer(call, 0);
+    return memory_alloc(
+        &(struct request){call, KIND_REGISTERED, NOT_POOLED, call->word[1], &address, NULL});
+}
+
+static CUresult alloc_array(const struct call *call, const CUDA_ARRAY3D_DESCRIPTOR *shape,
+                            unsigned levels)
+{
+    return memory_alloc(&(struct request){call, KIND_ARRAY, NOT_POOLED,
+                                          shape ? array_size(shape, levels) : 0,
+                                          call_pointer(call, 0), NULL});
+}
+
+CUresult hook_array_create(const struct call *call)
+{
+    const CUDA_ARRAY_DESCRIPTOR *flat = call_pointer(call, 1);
+    if (!flat)
+        return driver_forward(call);
+    CUDA_ARRAY3D_DESCRIPTOR shape = {.Width = flat->Width,
+                                     .Height = flat->Height,
+                                     .Format = flat->Format,
+                                     .NumChannels = flat->NumChannels};
+    return alloc_array(call, &shape, 1);
+}
+
+CUresult hook_array_3d_create(const struct call *call)
+{
+    return alloc_array(call, call_pointer(call, 1), 1);
+}
+
+CUresult hook_mipmap_create(const struct call *call)
+{
+    return alloc_array(call, call_pointer(call, 1), call_unsigned(call, 2));
+}
+
+CUresult hook_free(const struct call *call)
+{
+    return memory_free(call, KIND_DEVICE);
+}
+
+CUresult hook_free_async(const struct call *call)
+{
+    return memory_free_async(call, call_stream(call, 1));
+}
+
+CUresult hook_free_host(const struct call *call)
+{
+    return memory_free(call, KIND_PINNED);
+}
+
+CUresult hook_unregister(const struct call *call)
+{
+    return memory_free(call, KIND_REGISTERED);
+}
+
+CUresult hook_array_destroy(const struct call *call)
+{
+    return memory_free(call, KIND_ARRAY);
+}
+
+CUresult hook_mem_create(const struct call *call)
+{
+    return mappings_create(call, call_pointer(call, 0), call->word[1], call_pointer(call, 2));
+}
+
+CUresult hook_mem_retain(const struct call *call)
+{
+    return mappings_retain(call, call_pointer(call, 0));
+}
+
+CUresult hook_mem_release(const struct call *call)
+{
+    return mappings_release(call, call->word[0]);
+}
+
+CUresult hook_mem_map(const struct call *call)
+{
+    return mappings_map(call, call->word[0], call->word[1], call->word[3]);
+}
+
+CUresult hook_mem_unmap(const struct call *call)
+{
+    return mappings_unmap(call, call->word[0], call->word[1]);
+}

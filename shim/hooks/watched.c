@@ -1,0 +1,108 @@
+/* Calls that go on unchanged, but bear on whether and when a free's wait can be skipped. */
+#include "hooks/hooks.h"
+
+#include "core/exposure.h"
+#include "core/fence.h"
+#include "core/gate.h"
+#include "core/pressure.h"
+
+CUresult hook_need_memory(const struct call *call)
+{
+    return pressure_retry(call, driver_forward);
+}
+
+CUresult hook_reveal(const struct call *call)
+{
+    fence_pay();
+    return hook_need_memory(call);
+}
+
+CUresult hook_submit(const struct call *call)
+{
+    return pressure_retry(call, gate_pass);
+}
+
+static void expose(const struct call *call, enum wait_reason reason)
+{
+    exposure_begin(reason, driver_symbols[call->id]);
+}
+
+CUresult hook_submit_callback(const struct call *call)
+{
+    expose(call, WAIT_CALLBACK);
+    return hook_submit(call);
+}
+
+CUresult hook_submit_graph(const struct call *call)
+{
+    expose(call, WAIT_GRAPH);
+    return hook_submit(call);
+}
+
+/* Unlike the older copies, these may use pageable memory after they have returned. */
+CUresult hook_submit_batch(const struct call *call)
+{
+    expose(call, WAIT_HOST_MEMORY);
+    return hook_submit(call);
+}
+
+/* The program can only use what such a call has made once the call has succeeded. */
+static CUresult expose_if(const struct call *call, bool applies, enum wait_reason reason)
+{
+    CUresult result = hook_need_memory(call);
+    if (!result && applies)
+        expose(call, reason);
+    return result;
+}
+
+CUresult hook_share(const struct call *call)
+{
+    return expose_if(call, true, WAIT_SHARED);
+}
+
+CUresult hook_context_flags(const struct call *call)
+{
+    return expose_if(call, call_unsigned(call, 0) & CU_CTX_SYNC_MEMOPS, WAIT_SHARED);
+}
+
+CUresult hook_primary_flags(const struct call *call)
+{
+    return expose_if(call, call_unsigned(call, 1) & CU_CTX_SYNC_MEMOPS, WAIT_SHARED);
+}
+
+CUresult hook_managed_variable(const struct call *call)
+{
+    return expose_if(call, true, WAIT_MANAGED);
+}
+
+CUresult hook_global_variable(const struct call *call)
+{
+    const CUdeviceptr *address = call_pointer(call, 0);
+    unsigned managed = 0;
+    CUresult result = hook_need_memory(call);
+    if (!result && address &&
+        !DRIVER(cuPointerGetAttribute)(&managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, *address) &&
+        managed)
+        expose(call, WAIT_MANAGED);
+    return result;
+}
+
+/* Such a pool's memory can be freed in stream order, and so outlive its record. */
+static CUresult open_pool(const struct call *call, const CUmemLocation *location, unsigned type)
+{
+    bool managed = type != CU_MEM_ALLOCATION_TYPE_PINNED;
+    return expose_if(call, managed || !location || location->type != CU_MEM_LOCATION_TYPE_DEVICE,
+                     managed ? WAIT_MANAGED : WAIT_HOST_MEMORY);
+}
+
+CUresult hook_pool_create(const struct call *call)
+{
+    const CUmemPoolProps *properties = call_pointer(call, 1);
+    return properties ? open_pool(call, &properties->location, properties->allocType)
+                      : driver_forward(call);
+}
+
+CUresult hook_pool_lookup(const struct call *call)
+{
+    return open_pool(call, call_pointer(call, 1), call_unsigned(call, 2));
+}

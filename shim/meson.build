@@ -1,0 +1,42 @@
+shim_includes = include_directories('.')
+shim_arguments = [
+  '-Wconversion', '-Wshadow', '-Wmissing-prototypes',
+  '-DCUPOOL_VERSION="@0@"'.format(meson.project_version()),
+  # The table of calls names deprecated ones too.
+  '-DCUDA_ENABLE_DEPRECATED',
+]
+
+# What needs no driver, and so can be unit-tested.
+shim_parts = static_library('parts',
+  'core/arrays.c', 'core/ranges.c', 'core/table.c',
+  'observe/counters.c', 'observe/filename.c', 'observe/host.c', 'observe/log.c',
+  'observe/options.c', 'observe/values.c',
+  'pool/heap.c', 'pool/lanes.c', 'pool/pool.c',
+  c_args: shim_arguments,
+  include_directories: shim_includes,
+  dependencies: cuda_h,
+  gnu_symbol_visibility: 'hidden',
+  pic: true)
+
+libcupool = shared_library('cupool',
+  'core/alloc.c', 'core/answers.c', 'core/capture.c', 'core/context.c', 'core/decay.c',
+  'core/device.c', 'core/exposure.c', 'core/fence.c', 'core/fill.c', 'core/free.c', 'core/gate.c',
+  'core/ipc.c', 'core/lifetime.c', 'core/mappings.c', 'core/neighbours.c', 'core/order.c',
+  'core/point.c', 'core/pressure.c', 'core/process.c', 'core/store.c', 'core/token.c',
+  'core/warm.c',
+  'driver/driver.c', 'driver/linker.c',
+  'hooks/contexts.c', 'hooks/dlsym.S', 'hooks/entries.c', 'hooks/lookup.c', 'hooks/memory.c',
+  'hooks/queries.c', 'hooks/watched.c',
+  c_args: shim_arguments + ['-include', meson.current_source_dir() / 'driver/glibc.h'],
+  include_directories: shim_includes,
+  dependencies: cuda_h,
+  link_whole: shim_parts,
+  link_args: [
+    '-Wl,--version-script=' + meson.current_source_dir() / 'exports.map',
+    # Its thread and its exit handlers must outlive a dlclose().
+    '-Wl,-z,nodelete',
+    # Before glibc 2.34 the functions in driver/glibc.h live in these two.
+    '-Wl,--push-state,--no-as-needed,-l:libdl.so.2,-l:libpthread.so.0,--pop-state',
+  ],
+  link_depends: 'exports.map',
+  gnu_symbol_visibility: 'hidden')

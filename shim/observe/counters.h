@@ -1,0 +1,50 @@
+/* What cupool counts, and its JSON form. Whoever owns a `struct counters` does the locking. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum kind {
+    KIND_DEVICE,
+    KIND_ASYNC,
+    KIND_PINNED,
+    KIND_MANAGED,
+    KIND_REGISTERED,
+    KIND_MAPPED,
+    KIND_ARRAY,
+    KINDS
+};
+
+/* Why a free waited. docs/how-it-works.md explains each. */
+enum wait_reason {
+    WAIT_MODE,
+    WAIT_OLD_DRIVER,
+    WAIT_HOST_MEMORY,
+    WAIT_MANAGED,
+    WAIT_SHARED,
+    WAIT_CALLBACK,
+    WAIT_GRAPH,
+    WAIT_LAST_BLOCK,
+    WAIT_CAPTURE,
+    WAIT_TRIM,
+    WAIT_FILL,
+    WAIT_FAULT,
+    WAIT_EXITING,
+    WAIT_REASONS,
+    WAIT_NONE = WAIT_REASONS
+};
+
+struct usage {
+    uint64_t allocs, live_blocks, live_bytes, peak_live_bytes;
+};
+
+struct counters {
+    struct usage total, kinds[KINDS];
+    uint64_t driver_allocs, driver_frees, pool_hits;
+    uint64_t reserved_bytes, peak_reserved_bytes, cached_bytes;
+    uint64_t fences, parks, waits[WAIT_REASONS];
+    uint64_t stale_records, bad_frees;
+};
+
+/* Replaces the file's contents, or logs why it could not. */
+void counters_write(const struct counters *counters, const char *path);

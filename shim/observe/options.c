@@ -1,0 +1,143 @@
+#include "observe/options.h"
+
+#include "observe/filename.h"
+#include "observe/log.h"
+
+#include <string.h>
+#include <sys/auxv.h>
+
+#define SWITCH "0/off/no/false/n 1/on/yes/true/y"
+#define FIELD(member) offsetof(struct options, member)
+
+enum { LONGEST_NAME = 40, NEAR_MISS_EDITS = 2 };
+
+const struct option_spec option_specs[] = {
+    {"CUPOOL_LOG", OPTION_CHOICE, FIELD(log_level), "off/none/0 warn/warning/error info/debug/on/1",
+     "warn", "off, warn or info",
+     "What goes to standard error. info adds the settings in force, why frees have begun to wait, "
+     "and what is live, cached and parked when memory runs out."},
+    {"CUPOOL_DISABLE", OPTION_CHOICE, FIELD(disable), SWITCH, "0", "1 or 0",
+     "Do nothing at all: no pool, no records, no statistics."},
+    {"CUPOOL_POOL", OPTION_CHOICE, FIELD(pool), SWITCH, "on", "on or off",
+     "With off, every call goes to the driver and is only recorded."},
+    {"CUPOOL_FREE", OPTION_CHOICE, FIELD(free_mode), "auto wait defer", "auto",
+     "auto, wait or defer",
+     "What becomes of the wait inside a free. auto skips it where the host cannot tell, wait "
+     "keeps it, defer drops it and only delays the block's reuse."},
+    {"CUPOOL_SPLIT", OPTION_CHOICE, FIELD(split), SWITCH, "1", "1 or 0",
+     "With 0, each block is a driver allocation of its own, reused only for the same size."},
+    {"CUPOOL_MAX_CACHED", OPTION_SIZE, FIELD(max_cached), NULL, "50%", "8G, 25% or none",
+     "The most that a process keeps in empty slabs on each device. A share is of the device."},
+    {"CUPOOL_MAX_CACHED_PINNED", OPTION_SIZE, FIELD(max_cached_pinned), NULL, "1G",
+     "256M, 5% or none", "The same for pinned host memory. A share is of the host's memory."},
+    {"CUPOOL_LIMIT", OPTION_POSITIVE_SIZE, FIELD(limit), NULL, "none", "8G or 50%",
+     "Make each device look this small: it reports this total, and allocations beyond it fail."},
+    {"CUPOOL_DECAY", OPTION_TIME, FIELD(decay), NULL, "2s", "500ms, 10s or off",
+     "How long a slab stays empty before it goes back to the driver."},
+    {"CUPOOL_FILL", OPTION_CHOICE, FIELD(fill), "off/none/no zero/zeros/zeroes poison", "off",
+     "off, zero or poison",
+     "Fill each new block with zeros, or with the byte 0xA5. Frees then wait, unless deferred."},
+    {"CUPOOL_STATS", OPTION_FILE, FIELD(stats), NULL, "", "stats-%p.json",
+     "Write statistics to this file at exit."},
+    {0},
+};
+
+static bool parse_positive_size(const char *text, struct amount *result)
+{
+    struct amount amount;
+    if (!value_parse_amount(text, &amount) || (!amount.bytes && amount.share <= 0))
+        return false;
+    *result = amount;
+    return true;
+}
+
+/* Returns what is wrong with the text, or null. */
+static const char *parse(const struct option_spec *spec, const char *text, void *field,
+                         char *const *environment)
+{
+    switch (spec->type) {
+    case OPTION_CHOICE:
+        return value_parse_choice(text, spec->choices, field) ? NULL : "is not a known value";
+    case OPTION_SIZE:
+        return value_parse_amount(text, field) ? NULL : "is not a size";
+    case OPTION_POSITIVE_SIZE:
+        return parse_positive_size(text, field) ? NULL : "is not a size above zero";
+    case OPTION_TIME:
+        return value_parse_time(text, field) ? NULL : "is not a time";
+    case OPTION_FILE:
+        return getauxval(AT_SECURE) ? NULL : filename_expand(text, environment, field);
+    }
+    return NULL;
+}
+
+static void read_option(const struct option_spec *spec, struct options *options,
+                        char *const *environment)
+{
+    void *field = (char *)options + spec->offset;
+    const char *text = environment_value(environment, spec->name);
+    const char *fault = text ? parse(spec, text, field, environment) : NULL;
+    if (text && !fault)
+        return;
+    parse(spec, spec->default_text, field, environment);
+    if (fault)
+        log_line(LOG_WARN, "%s=\"%.200s\" %s (try %s); using %s", spec->name, text, fault,
+                 spec->examples, *spec->default_text ? spec->default_text : "no file");
+}
+
+static size_t edit_distance(const char *typed, size_t length, const char *name)
+{
+    size_t row[LONGEST_NAME + 1];
+    for (size_t i = 0; i <= length; i++)
+        row[i] = i;
+    for (; *name; name++) {
+        size_t diagonal = row[0]++;
+        for (size_t i = 1; i <= length; i++) {
+            bool same = typed[i - 1] == *name || typed[i - 1] == *name - 'A' + 'a';
+            size_t best = diagonal + !same;
+            diagonal = row[i];
+            if (row[i] + 1 < best)
+                best = row[i] + 1;
+            row[i] = row[i - 1] + 1 < best ? row[i - 1] + 1 : best;
+        }
+    }
+    return row[length];
+}
+
+static void check_name(const char *entry)
+{
+    size_t length = strcspn(entry, "="), least = NEAR_MISS_EDITS + 1;
+    const char *meant = NULL;
+    if (length > LONGEST_NAME)
+        return;
+    for (const struct option_spec *spec = option_specs; spec->name; spec++) {
+        if (strlen(spec->name) == length && !strncmp(entry, spec->name, length))
+            return;
+        size_t distance = edit_distance(entry, length, spec->name);
+        if (distance < least) {
+            least = distance;
+            meant = spec->name;
+        }
+    }
+    /* CUPOOL_LIB is two edits from CUPOOL_LOG, and is somebody's own variable. */
+    if (meant && (least < NEAR_MISS_EDITS || strlen(meant) > strlen("CUPOOL_LOG")))
+        log_line(LOG_WARN, "%.*s is not an option (did you mean %s?); ignoring it", (int)length,
+                 entry, meant);
+}
+
+void options_read(struct options *options, char *const *environment)
+{
+    *options = (struct options){.log_level = LOG_WARN};
+    for (const struct option_spec *spec = option_specs; spec->name; spec++) {
+        log_set_level(options->log_level);
+        read_option(spec, options, environment);
+    }
+    for (; environment && *environment; environment++)
+        check_name(*environment);
+}
+
+bool options_say_disabled(char *const *environment)
+{
+    unsigned disabled;
+    const char *text = environment_value(environment, "CUPOOL_DISABLE");
+    return text && value_parse_choice(text, SWITCH, &disabled) && disabled;
+}

@@ -1,0 +1,37 @@
+/* The CUPOOL_* settings. One table drives their parsing, their messages and docs/options.md. */
+#pragma once
+
+#include "observe/values.h"
+
+#include <limits.h>
+#include <stddef.h>
+
+enum free_mode { FREE_AUTO, FREE_WAIT, FREE_DEFER };
+enum fill { FILL_OFF, FILL_ZERO, FILL_POISON };
+
+struct options {
+    unsigned disable, pool, split;
+    unsigned free_mode, fill, log_level;
+    struct amount max_cached, max_cached_pinned, limit;
+    uint64_t decay;       /* nanoseconds, or VALUE_UNLIMITED */
+    char stats[PATH_MAX]; /* absolute and expanded, or empty */
+};
+
+enum option_type { OPTION_CHOICE, OPTION_SIZE, OPTION_POSITIVE_SIZE, OPTION_TIME, OPTION_FILE };
+
+struct option_spec {
+    const char *name;
+    enum option_type type;
+    size_t offset;
+    const char *choices; /* as value_parse_choice() takes them */
+    const char *default_text, *examples, *help;
+};
+
+/* Ends with an entry that has no name. */
+extern const struct option_spec option_specs[];
+
+/* Reads a list like `environ`. A bad value or a near-miss name is logged; the default applies. */
+void options_read(struct options *options, char *const *environment);
+
+/* CUPOOL_DISABLE alone and in silence, for a process that may never use CUDA. */
+bool options_say_disabled(char *const *environment);

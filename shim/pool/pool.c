@@ -1,0 +1,267 @@
+/* Slabs: where a request is served from, how the pool grows, and which empty slabs go. */
+#include "pool/internal.h"
+
+#include <stdlib.h>
+
+enum {
+    SMALL_GRANULE_BITS = 9,
+    LARGE_GRANULE_BITS = 16,
+    SHELF_CANDIDATES = 64,
+    GIANT_SLACK = 4, /* a slab too large to split may exceed its request by a quarter */
+};
+
+static uint64_t min(uint64_t a, uint64_t b)
+{
+    return a < b ? a : b;
+}
+
+static uint64_t max(uint64_t a, uint64_t b)
+{
+    return a > b ? a : b;
+}
+
+static struct slab *cached_slab(const struct link *link)
+{
+    return OWNER_OF(link, struct slab, in_cache);
+}
+
+static struct heap *heap_for(struct pool *pool, uint64_t size)
+{
+    if (!pool->settings.split || size > POOL_MAX_SPLIT_SLAB)
+        return NULL;
+    return size <= POOL_SMALL_BLOCK ? &pool->small : &pool->large;
+}
+
+/* While splitting is on, only the few giant slabs are shelved, and they share a shelf. */
+static struct link *shelf_for(struct pool *pool, uint64_t size)
+{
+    uint64_t mixed = size * 0x9e3779b97f4a7c15 >> 32;
+    return &pool->shelves[pool->settings.split ? 0 : mixed % POOL_SHELVES];
+}
+
+static void hold(struct block *block)
+{
+    if (block->slab->heap) {
+        heap_withdraw(block->slab->heap, block);
+    } else {
+        list_remove(&block->link);
+        block->free = false;
+    }
+}
+
+static struct block *take_from_shelf(struct pool *pool, uint64_t size)
+{
+    uint64_t slack = pool->settings.split ? size / GIANT_SLACK : 0;
+    struct link *shelf = shelf_for(pool, size), *link = shelf->next;
+    for (int seen = 0; link != shelf && seen < SHELF_CANDIDATES; link = link->next, seen++) {
+        struct block *block = OWNER_OF(link, struct block, link);
+        if (block->size >= size && block->size - size <= slack) {
+            hold(block);
+            return block;
+        }
+    }
+    return NULL;
+}
+
+static void uncache(struct pool *pool, struct slab *slab)
+{
+    list_remove(&slab->in_cache);
+    pool->budget->cached -= slab->size;
+}
+
+static struct block *take(struct pool *pool, struct heap *heap, uint64_t size)
+{
+    struct block *block = heap ? heap_take(heap, size) : take_from_shelf(pool, size);
+    if (block && !list_is_empty(&block->slab->in_cache))
+        uncache(pool, block->slab);
+    return block;
+}
+
+struct block *pool_reuse(struct pool *pool, uint64_t size)
+{
+    lanes_collect_next(pool);
+    struct block *block = take(pool, heap_for(pool, size), size);
+    if (block || list_is_empty(&pool->lanes))
+        return block;
+    pool_collect(pool, false);
+    return take(pool, heap_for(pool, size), size);
+}
+
+void pool_give(struct pool *pool, struct block *block)
+{
+    struct slab *slab = block->slab;
+    if (slab->heap) {
+        heap_give(slab->heap, block);
+    } else {
+        block->free = true;
+        list_prepend(shelf_for(pool, block->size), &block->link);
+    }
+    if (!slab_is_empty(slab))
+        return;
+
+    slab->empty_since = pool->backend->now(pool->self);
+    pool->budget->cached += slab->size;
+    if (slab->size > pool->budget->max_cached) /* it cannot stay, so it evicts no other */
+        list_prepend(&pool->cache, &slab->in_cache);
+    else
+        list_append(&pool->cache, &slab->in_cache);
+}
+
+static bool release(struct pool *pool, struct slab *slab)
+{
+    uint64_t empty_since = slab->empty_since;
+    uncache(pool, slab);
+    hold(slab->lowest);
+
+    pool->budget->in_transit++;
+    bool released = pool->backend->release_slab(pool->self, slab);
+    pool->budget->in_transit--;
+
+    if (released) {
+        list_remove(&slab->in_pool);
+        free(slab->lowest);
+        free(slab);
+        return true;
+    }
+    pool_give(pool, slab->lowest);
+    slab->empty_since = empty_since;
+    list_remove(&slab->in_cache);
+    list_prepend(&pool->cache, &slab->in_cache);
+    return false;
+}
+
+static struct slab *any_empty(const struct pool *pool)
+{
+    return list_is_empty(&pool->cache) ? NULL : cached_slab(pool->cache.next);
+}
+
+static struct slab *overdue_empty(const struct pool *pool)
+{
+    struct slab *slab = any_empty(pool);
+    if (!slab || pool->budget->cached > pool->budget->max_cached)
+        return slab;
+    return pool->backend->now(pool->self) - slab->empty_since >= pool->settings.decay ? slab : NULL;
+}
+
+static struct slab *large_empty(const struct pool *pool)
+{
+    for (const struct link *link = pool->cache.next; link != &pool->cache; link = link->next)
+        if (cached_slab(link)->heap != &pool->small)
+            return cached_slab(link);
+    return NULL;
+}
+
+static uint64_t release_each(struct pool *pool, struct slab *(*pick)(const struct pool *))
+{
+    /* Other threads may empty slabs as fast as these go; what is cached now bounds the work. */
+    uint64_t released = 0, at_most = pool->budget->cached;
+    for (struct slab *slab; released < at_most && (slab = pick(pool));) {
+        uint64_t size = slab->size;
+        if (!release(pool, slab))
+            break;
+        released += size;
+    }
+    return released;
+}
+
+bool pool_is_overdue(const struct pool *pool)
+{
+    return overdue_empty(pool) != NULL;
+}
+
+uint64_t pool_trim(struct pool *pool, bool all)
+{
+    return release_each(pool, all ? any_empty : overdue_empty);
+}
+
+/*
+ * Empty slabs that were too small for one request tend to stay too small. Replacing them by one as
+ * large as all of them lets later blocks coalesce across what were their borders.
+ */
+static uint64_t trade_in(struct pool *pool)
+{
+    if (!large_empty(pool) || !pool->backend->begin_quiet(pool->self))
+        return 0;
+    uint64_t released = release_each(pool, large_empty);
+    pool->backend->end_quiet(pool->self);
+    return released;
+}
+
+static struct block *take_new_slab(struct pool *pool, struct heap *heap, uint64_t slab_size,
+                                   uint64_t size)
+{
+    struct slab *slab = malloc(sizeof *slab);
+    struct block *block = malloc(sizeof *block);
+    if (slab)
+        *slab = (struct slab){.size = slab_size, .heap = heap, .lowest = block};
+    if (!slab || !block || !pool->backend->get_slab(pool->self, slab)) {
+        free(slab);
+        free(block);
+        return NULL;
+    }
+    *block = (struct block){.address = slab->base, .size = slab_size, .slab = slab};
+    list_init(&slab->in_cache);
+    list_append(&pool->slabs, &slab->in_pool);
+    if (heap)
+        heap_shrink(heap, block, size);
+    return block;
+}
+
+static struct block *grow_large(struct pool *pool, uint64_t size)
+{
+    struct heap *heap = heap_for(pool, size);
+    uint64_t least = round_up(size, POOL_SLAB_STEP);
+    uint64_t wanted = max(trade_in(pool), pool->settings.min_large_slab);
+
+    /* A slab beyond the cap would be released as soon as it is empty. */
+    wanted = min(min(wanted, POOL_MAX_SPLIT_SLAB), pool->budget->max_cached);
+    wanted -= wanted % POOL_SLAB_STEP;
+    struct block *block = wanted > least ? take_new_slab(pool, heap, wanted, size) : NULL;
+    return block ? block : take_new_slab(pool, heap, least, size);
+}
+
+struct block *pool_grow(struct pool *pool, uint64_t size)
+{
+    if (!pool->settings.split)
+        return take_new_slab(pool, NULL, size, size);
+    if (size > UINT64_MAX - POOL_SLAB_STEP)
+        return NULL;
+    if (size > POOL_SMALL_BLOCK)
+        return grow_large(pool, size);
+    struct block *block = take_new_slab(pool, &pool->small, POOL_SLAB_STEP, size);
+    return block ? block : take(pool, &pool->large, size);
+}
+
+void pool_init(struct pool *pool, struct pool_settings settings, struct pool_budget *budget,
+               const struct pool_backend *backend, void *self)
+{
+    pool->settings = settings;
+    pool->budget = budget;
+    pool->backend = backend;
+    pool->self = self;
+    heap_init(&pool->small, SMALL_GRANULE_BITS);
+    heap_init(&pool->large, LARGE_GRANULE_BITS);
+    for (int shelf = 0; shelf < POOL_SHELVES; shelf++)
+        list_init(&pool->shelves[shelf]);
+    list_init(&pool->slabs);
+    list_init(&pool->cache);
+    list_init(&pool->lanes);
+}
+
+void pool_abandon(struct pool *pool, void (*drop_tag)(void *tag), void (*drop_point)(void *point))
+{
+    lanes_abandon(pool, drop_point);
+    for (struct link *link = pool->slabs.next; link != &pool->slabs;) {
+        struct slab *slab = OWNER_OF(link, struct slab, in_pool);
+        link = link->next;
+        if (!list_is_empty(&slab->in_cache))
+            uncache(pool, slab);
+        for (struct block *block = slab->lowest, *above; block; block = above) {
+            above = block->above;
+            free(block);
+        }
+        drop_tag(slab->tag);
+        free(slab);
+    }
+    pool_init(pool, pool->settings, pool->budget, pool->backend, pool->self);
+}
