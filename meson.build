@@ -15,6 +15,11 @@ endif
 threads = dependency('threads')
 libdl = cc.find_library('dl')
 
+nvcc = find_program('nvcc', required: false)
+nvcc_command = [nvcc, '-O2', '-std=c++17', '-arch=native', '@INPUT@', '-o', '@OUTPUT@']
+
 subdir('shim')
 subdir('tests/sim')
 subdir('tests/clients')
+subdir('tests/gpu')
+subdir('tests/bench')

@@ -21,6 +21,7 @@ class Case:
     ways: tuple[str, ...] = BARE + PRELOADED
     # True for a program that needs what CUPOOL_FREE=defer gives up.
     needs_wait: bool = False
+    sim: bool = True
     gpu: bool = True
     # On a real GPU, nothing else may run meanwhile.
     alone: bool = False
@@ -39,7 +40,12 @@ class Case:
     uses_cuda: bool = True
     # True if a machine may lack the program.
     optional: bool = False
+    # The Python modules without which it is skipped.
+    modules: tuple[str, ...] = ()
+    time_out_s: int = 20
     prints: str = ""
+    # The parts of its output that may differ from the bare run's.
+    varies: str = r"[\d.]+ ms/"
     # Each pattern must match exactly one line of standard error when cupool is preloaded, or in
     # the bare run of a test that has no other.
     warns: tuple[str, ...] = ()

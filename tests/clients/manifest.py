@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from case import BARE, PRELOADED, Case
+from real_programs import REAL_PROGRAMS
 
 AUTO = ("auto",)
 FENCED = "fences>=1"
@@ -488,4 +489,5 @@ CASES = {
     + SETTINGS
     + GOOD_GUEST
     + SIMULATOR
+    + REAL_PROGRAMS
 }

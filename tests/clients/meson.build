@@ -39,10 +39,11 @@ under_test = client_programs + old_sims + [sim, libcupool]
 
 # Reading the manifest makes Meson configure again when it changes.
 import('fs').read('manifest.py')
+import('fs').read('real_programs.py')
 foreach line : run_command(runner_python, runner, '--list', check: true).stdout().strip().split('\n')
   fields = line.split()
   test(fields[0], runner_python, args: runner + ['--driver', fields[1], fields[0]],
-    suite: fields[1], is_parallel: fields[2] == 'parallel', depends: under_test, timeout: 110)
+    suite: fields[1], is_parallel: fields[2] == 'parallel', depends: under_test, timeout: 400)
 endforeach
 test('every_scenario_is_in_the_manifest', runner_python, args: runner + ['--coverage'],
   suite: 'sim', depends: under_test)

@@ -6,6 +6,7 @@ from __future__ import annotations
 import argparse
 import contextlib
 import difflib
+import importlib.util
 import json
 import operator
 import os
@@ -24,7 +25,6 @@ from case import BARE, Case
 from manifest import CASES
 
 EXIT_SKIP = 77
-TIME_OUT_S = 20
 # On the simulator, auto runs a second time with the queued work in a random order.
 SHUFFLED = "shuffled"
 COMPARISONS = {"==": operator.eq, ">=": operator.ge, "<=": operator.le}
@@ -90,7 +90,7 @@ class Outcome:
     files: dict[str, str]
 
 
-def execute(command: list[str], settings: dict[str, str], folder: Path) -> Outcome:
+def execute(command: list[str], settings: dict[str, str], folder: Path, time_out_s: int) -> Outcome:
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(OURS)}
     with subprocess.Popen(
         command,
@@ -103,7 +103,7 @@ def execute(command: list[str], settings: dict[str, str], folder: Path) -> Outco
         start_new_session=True,
     ) as process:
         try:
-            stdout, stderr = process.communicate(timeout=TIME_OUT_S)
+            stdout, stderr = process.communicate(timeout=time_out_s)
             status = process.returncode
         except subprocess.TimeoutExpired:
             with contextlib.suppress(ProcessLookupError):
@@ -116,12 +116,12 @@ def execute(command: list[str], settings: dict[str, str], folder: Path) -> Outco
 
 def check_status(run: Run, outcome: Outcome) -> None:
     if run.driver == "gpu" and "libcuda.so.1: cannot open shared object" in outcome.stderr:
-        raise Skip("there is no libcuda.so.1")
+        raise Skip("there is no GPU")
     reason = re.search("^skip: (.*)", outcome.stdout, re.MULTILINE)
     if reason:
         raise Skip(reason[1])
     if outcome.status is None:
-        raise Failure(f"still running after {TIME_OUT_S} s")
+        raise Failure(f"still running after {run.case.time_out_s} s")
     if outcome.status != 0:
         raise Failure(f"exit status {outcome.status}")
 
@@ -132,7 +132,7 @@ def check_output(run: Run, outcome: Outcome) -> None:
         raise Failure(f"did not print {case.prints!r}")
     lines = outcome.stderr.splitlines()
     announcement = f"driver: {run.driver}"
-    if case.uses_cuda and announcement not in lines:
+    if case.uses_cuda and case.sim and announcement not in lines:
         raise Failure(f"did not say {announcement!r}")
     allowed = [announcement]
     if run.way != "bare" or case.ways == BARE:
@@ -179,8 +179,8 @@ def check_statistics(run: Run, outcome: Outcome) -> None:
     )
 
 
-def check_same(bare: str, preloaded: str) -> None:
-    before, after = (re.sub(r"[\d.]+ ms/", "", text).splitlines() for text in (bare, preloaded))
+def check_same(case: Case, bare: str, preloaded: str) -> None:
+    before, after = (re.sub(case.varies, "", text).splitlines() for text in (bare, preloaded))
     difference = list(difflib.unified_diff(before, after, "bare", "preloaded", n=0, lineterm=""))
     if difference:
         raise Failure("the output differs:\n" + "\n".join(difference[:40]))
@@ -194,19 +194,37 @@ def describe(command: list[str], settings: dict[str, str], outcome: Outcome) -> 
     return "\n".join(f"  {line}" for line in lines)
 
 
+def has_real_gpu(library_path: str) -> bool:
+    probe = "import ctypes; exit(ctypes.CDLL('libcuda.so.1').cuInit(0) != 0)"
+    settings = os.environ | {"LD_LIBRARY_PATH": library_path}
+    return not subprocess.run(
+        [sys.executable, "-c", probe], env=settings, capture_output=True
+    ).returncode
+
+
+def check_can_run(run: Run, command: list[str]) -> None:
+    if not run.case.sim and run.way == "bare" and not has_real_gpu(run.library_path()):
+        raise Skip("there is no GPU")
+    for word, path in zip(run.case.command, command):
+        if (word.startswith("@") or path == command[0]) and not shutil.which(path):
+            raise (Skip if run.case.optional else Failure)(f"there is no program {path}")
+    for module in run.case.modules:
+        if not importlib.util.find_spec(module):
+            raise Skip(f"Python has no {module}")
+
+
 def perform(run: Run, bare_output: str | None) -> str:
     """Returns what the client printed."""
     command = [run.built(word) for word in run.case.command]
-    if not shutil.which(command[0]):
-        raise (Skip if run.case.optional else Failure)(f"there is no program {command[0]}")
+    check_can_run(run, command)
     with tempfile.TemporaryDirectory(prefix="cupool-client-") as folder:
         settings = run.settings(Path(folder))
-        outcome = execute(command, settings, Path(folder))
+        outcome = execute(command, settings, Path(folder), run.case.time_out_s)
     try:
         check_status(run, outcome)
         check_output(run, outcome)
         if bare_output is not None:
-            check_same(bare_output, outcome.stdout)
+            check_same(run.case, bare_output, outcome.stdout)
         check_statistics(run, outcome)
     except Failure as failure:
         raise Failure(f"{failure}\n{describe(command, settings, outcome)}") from None
@@ -280,7 +298,7 @@ def main() -> int:
     for case in CASES.values():
         if options.defer_gives_up and case.needs_wait:
             print(case.name)
-        if options.list:
+        if options.list and case.sim:
             print(case.name, "sim", "parallel")
         if options.list and case.gpu:
             print(case.name, "gpu", "alone" if case.alone else "parallel")

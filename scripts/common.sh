@@ -1,0 +1,46 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: moves to the project's root and installs what they need.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+say() {
+    printf '%s\n' "$*" >&2
+}
+
+# Installs Debian packages, or prints how to. Fails if they are not installed afterwards.
+install_packages() {
+    [ $# -gt 0 ] || return 0
+    if ! command -v apt-get >/dev/null; then
+        say "Please install your system's equivalent of these Debian packages: $*"
+        return 1
+    fi
+    if [ "$(id -u)" != 0 ]; then
+        say "Some packages are missing. To install them, run:"
+        say "    sudo apt-get update && sudo apt-get install -y $*"
+        return 1
+    fi
+    say "Installing $*"
+    local log apt=(apt-get -q -o Acquire::Retries=0 -o Acquire::http::Timeout=20)
+    log=$("${apt[@]}" update 2>&1) || true # the lists at hand may do
+    if ! log=$(DEBIAN_FRONTEND=noninteractive "${apt[@]}" install -y --no-install-recommends "$@" 2>&1); then
+        say "Could not install $*: $(tail -n 1 <<<"$log")"
+        return 1
+    fi
+}
+
+# Takes COMMAND:PACKAGE pairs, and prints the packages whose command is missing.
+missing_packages() {
+    local pair
+    for pair; do
+        command -v "${pair%%:*}" >/dev/null || echo "${pair#*:}"
+    done
+}
+
+has_header() {
+    echo "#include <$1>" | "${CC:-cc}" -E - >/dev/null 2>&1
+}
+
+# Asks the driver itself, which a container may have without nvidia-smi.
+has_gpu() {
+    python3 -c 'import ctypes; exit(ctypes.CDLL("libcuda.so.1").cuInit(0) != 0)' 2>/dev/null
+}
