@@ -19,6 +19,7 @@ nvcc = find_program('nvcc', required: false)
 nvcc_command = [nvcc, '-O2', '-std=c++17', '-arch=native', '@INPUT@', '-o', '@OUTPUT@']
 
 subdir('shim')
+subdir('tests/unit')
 subdir('tests/sim')
 subdir('tests/clients')
 subdir('tests/gpu')

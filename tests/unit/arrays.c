@@ -1,0 +1,35 @@
+#include "unit.h"
+
+#include "core/arrays.h"
+
+#define SIZE(levels, ...) array_size(&(CUDA_ARRAY3D_DESCRIPTOR){__VA_ARGS__}, levels)
+
+TEST(size_is_elements_times_channels_times_format)
+{
+    assert_int_equal(SIZE(1, 100, 0, 0, CU_AD_FORMAT_FLOAT, 4, 0), 1600);
+    assert_int_equal(SIZE(1, 10, 20, 30, CU_AD_FORMAT_UNSIGNED_INT16, 2, 0), 24000);
+    assert_int_equal(SIZE(1, 16, 16, 0, CU_AD_FORMAT_BC1_UNORM, 4, 0), 128);
+    assert_int_equal(SIZE(1, 16, 16, 0, CU_AD_FORMAT_NV12, 3, 0), 384);
+}
+
+TEST(levels_halve_each_extent_but_not_the_layers)
+{
+    assert_int_equal(SIZE(99, 4, 4, 4, CU_AD_FORMAT_UNSIGNED_INT8, 1, 0), 64 + 8 + 1);
+    assert_int_equal(SIZE(2, 4, 4, 4, CU_AD_FORMAT_UNSIGNED_INT8, 1, CUDA_ARRAY3D_LAYERED),
+                     64 + 16);
+}
+
+TEST(sparse_array_has_no_memory_of_its_own)
+{
+    assert_int_equal(SIZE(1, 64, 64, 0, CU_AD_FORMAT_FLOAT, 1, CUDA_ARRAY3D_SPARSE), 0);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(size_is_elements_times_channels_times_format),
+        cmocka_unit_test(levels_halve_each_extent_but_not_the_layers),
+        cmocka_unit_test(sparse_array_has_no_memory_of_its_own),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

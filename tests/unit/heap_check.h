@@ -1,0 +1,53 @@
+/* Walks a whole heap and fails the test at the first broken invariant. */
+#pragma once
+
+#include "unit.h"
+
+#include "pool/heap.h"
+
+/* Returns the number of its free blocks. */
+static inline size_t check_slab(const struct slab *slab)
+{
+    size_t free_blocks = 0;
+    uint64_t address = slab->base;
+    for (const struct block *block = slab->lowest, *below = NULL; block; block = block->above) {
+        assert_ptr_equal(block->slab, slab);
+        assert_ptr_equal(block->below, below);
+        assert_int_equal(block->address, address);
+        assert_true(block->size > 0);
+        assert_false(block->free && below && below->free);
+        if (slab->heap)
+            assert_int_equal(block->size % (1ULL << slab->heap->granule_bits), 0);
+        free_blocks += block->free;
+        address += block->size;
+        below = block;
+    }
+    assert_int_equal(address, slab->base + slab->size);
+    return free_blocks;
+}
+
+static inline uint64_t least_granules_in(unsigned row, unsigned column)
+{
+    return row ? (uint64_t)(HEAP_COLUMNS + column) << (row - 1) : column;
+}
+
+/* Returns the number of blocks in its bins. */
+static inline size_t check_bins(const struct heap *heap)
+{
+    size_t filed = 0;
+    for (unsigned row = 0; row < HEAP_ROWS; row++) {
+        assert_int_equal(heap->filled_rows >> row & 1, heap->filled_columns[row] != 0);
+        for (unsigned column = 0; column < HEAP_COLUMNS; column++) {
+            const struct link *head = &heap->bins[row][column];
+            assert_int_equal(heap->filled_columns[row] >> column & 1, !list_is_empty(head));
+            for (const struct link *link = head->next; link != head; link = link->next, filed++) {
+                const struct block *block = OWNER_OF(link, struct block, link);
+                assert_ptr_equal(link->next->previous, link);
+                assert_true(block->free);
+                assert_in_range(block->size >> heap->granule_bits, least_granules_in(row, column),
+                                least_granules_in(row, column + 1) - 1);
+            }
+        }
+    }
+    return filed;
+}

@@ -1,0 +1,165 @@
+#include "unit.h"
+
+#include "observe/log.h"
+#include "observe/options.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+static struct options options;
+static char messages[4096];
+static enum log_level threshold = LOG_WARN;
+
+/* These two take the place of observe/log.c. */
+void log_set_level(enum log_level level)
+{
+    threshold = level;
+}
+
+void log_line(enum log_level level, const char *format, ...)
+{
+    char line[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    size_t used = strlen(messages);
+    if (level <= threshold)
+        snprintf(messages + used, sizeof messages - used, "%s\n", line);
+}
+
+#define READ(...) (*messages = '\0', options_read(&options, (char *[]){__VA_ARGS__, NULL}))
+
+TEST(empty_and_unrelated_variables_leave_the_defaults)
+{
+    READ("CUPOOL_FREE=", "CUPOOL_LIB=/x", "CUPY_CACHE_DIR=/x", "PATH=/bin");
+    assert_string_equal(messages, "");
+    assert_true(options.pool && options.split && !options.disable && !*options.stats);
+    assert_int_equal(options.free_mode, FREE_AUTO);
+    assert_int_equal(options.fill, FILL_OFF);
+    assert_int_equal(options.decay, 2000000000);
+    assert_int_equal(amount_of(options.max_cached, 80 * GIB), 40 * GIB);
+    assert_int_equal(amount_of(options.max_cached_pinned, 0), GIB);
+    assert_int_equal(amount_of(options.limit, 80 * GIB), VALUE_UNLIMITED);
+}
+
+TEST(sizes_read_as_people_type_them)
+{
+    static const struct {
+        const char *text;
+        uint64_t bytes;
+    } sizes[] = {{"512M", 512 * MIB},
+                 {"1.5 GiB", 1536 * MIB},
+                 {"2gb", 2 * GIB},
+                 {"25%", 2 * GIB},
+                 {" 12.5 % ", GIB},
+                 {"4096", 4096},
+                 {"0", 0},
+                 {"0%", 0},
+                 {".5k\r", 512},
+                 {"1Ti", 1024 * GIB},
+                 {"100 bytes", 100},
+                 {"None", VALUE_UNLIMITED}};
+    for (size_t i = 0; i < LENGTH(sizes); i++) {
+        struct amount amount;
+        assert_true(value_parse_amount(sizes[i].text, &amount));
+        assert_int_equal(amount_of(amount, 8 * GIB), sizes[i].bytes);
+    }
+}
+
+TEST(doubtful_sizes_are_refused)
+{
+    static const char *const texts[] = {"",    "G",   "-1",   "8 gigs", "1,5G",        "1.2.3",
+                                        "0.5", "1e9", "101%", "4G 4G",  "99999999999T"};
+    for (size_t i = 0; i < LENGTH(texts); i++)
+        assert_false(value_parse_amount(texts[i], &(struct amount){0}));
+}
+
+TEST(times_default_to_seconds)
+{
+    static const struct {
+        const char *text;
+        uint64_t nanoseconds;
+    } times[] = {
+        {"2", 2000000000}, {"0.25s", 250000000},    {"500 MS", 500000000}, {"1.5 min", 90000000000},
+        {"0", 0},          {"OFF", VALUE_UNLIMITED}};
+    uint64_t time;
+    for (size_t i = 0; i < LENGTH(times); i++) {
+        assert_true(value_parse_time(times[i].text, &time));
+        assert_int_equal(time, times[i].nanoseconds);
+    }
+    assert_false(value_parse_time("2 weeks", &time));
+}
+
+TEST(words_read_in_any_case)
+{
+    READ("CUPOOL_FREE=Defer", "CUPOOL_POOL=OFF", "CUPOOL_SPLIT= no ", "CUPOOL_FILL=POISON");
+    assert_string_equal(messages, "");
+    assert_int_equal(options.free_mode, FREE_DEFER);
+    assert_int_equal(options.fill, FILL_POISON);
+    assert_false(options.pool || options.split);
+    assert_true(options_say_disabled((char *[]){"CUPOOL_DISABLE=True", NULL}));
+    assert_false(options_say_disabled((char *[]){"CUPOOL_DISABLE=0", NULL}));
+}
+
+TEST(bad_value_names_the_fix_and_leaves_the_default)
+{
+    READ("CUPOOL_FREE=waits", "CUPOOL_LIMIT=0");
+    assert_string_equal(
+        messages,
+        "CUPOOL_FREE=\"waits\" is not a known value (try auto, wait or defer); using auto\n"
+        "CUPOOL_LIMIT=\"0\" is not a size above zero (try 8G or 50%); using none\n");
+    assert_int_equal(options.free_mode, FREE_AUTO);
+    assert_int_equal(options.limit.bytes, VALUE_UNLIMITED);
+    READ("CUPOOL_FREE=waits", "CUPOOL_LOG=off");
+    assert_string_equal(messages, "");
+}
+
+TEST(near_miss_names_the_option_that_was_meant)
+{
+    static char *const typed[] = {"CUPOOL_LIMT=1G", "cupool_limit=1G", "CU_POOL_LIMIT=1G",
+                                  "CUPOOL_LIMTI=1G"};
+    for (size_t i = 0; i < LENGTH(typed); i++) {
+        READ(typed[i]);
+        assert_non_null(strstr(messages, "did you mean CUPOOL_LIMIT?"));
+        assert_int_equal(options.limit.bytes, VALUE_UNLIMITED);
+    }
+}
+
+TEST(file_name_is_expanded_and_anchored)
+{
+    char expected[64];
+    snprintf(expected, sizeof expected, "/proc/%d-7-100%%.json", getpid());
+    assert_int_equal(chdir("/proc"), 0);
+    READ("CUPOOL_STATS=%p-%r-100%%.json", "SLURM_PROCID=1", "RANK=../x", "PMI_RANK=7");
+    assert_string_equal(options.stats, expected);
+}
+
+TEST(unusable_file_name_is_refused)
+{
+    static char too_long[PATH_MAX + 20] = "CUPOOL_STATS=";
+    memset(too_long + strlen(too_long), 'x', PATH_MAX);
+    char *const entries[] = {"CUPOOL_STATS=a%x", "CUPOOL_STATS=a%", too_long};
+    for (size_t i = 0; i < LENGTH(entries); i++) {
+        READ(entries[i]);
+        assert_non_null(strstr(messages, "using no file"));
+        assert_string_equal(options.stats, "");
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(empty_and_unrelated_variables_leave_the_defaults),
+        cmocka_unit_test(sizes_read_as_people_type_them),
+        cmocka_unit_test(doubtful_sizes_are_refused),
+        cmocka_unit_test(times_default_to_seconds),
+        cmocka_unit_test(words_read_in_any_case),
+        cmocka_unit_test(bad_value_names_the_fix_and_leaves_the_default),
+        cmocka_unit_test(near_miss_names_the_option_that_was_meant),
+        cmocka_unit_test(file_name_is_expanded_and_anchored),
+        cmocka_unit_test(unusable_file_name_is_refused),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}

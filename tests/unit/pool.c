@@ -1,0 +1,271 @@
+#include "heap_check.h"
+
+#include "pool/pool.h"
+
+enum { DECAY = 100 };
+
+static struct pool pool;
+static struct pool_budget budget;
+static struct fake {
+    uint64_t capacity, reserved, next_base, now;
+    unsigned slabs_made, releases_left;
+    bool busy, quiet;
+} fake;
+
+static bool get_slab(void *self, struct slab *slab)
+{
+    assert_ptr_equal(self, &fake);
+    if (slab->size > fake.capacity - fake.reserved)
+        return false;
+    slab->base = fake.next_base += 64 * GIB;
+    fake.reserved += slab->size;
+    fake.slabs_made++;
+    return true;
+}
+
+static bool release_slab(__attribute__((unused)) void *self, struct slab *slab)
+{
+    if (!fake.releases_left)
+        return false;
+    fake.releases_left--;
+    fake.reserved -= slab->size;
+    return true;
+}
+
+/* A point is the time at which it completes. */
+static bool has_completed(__attribute__((unused)) void *self, void *point, bool wait)
+{
+    return wait || (uintptr_t)point <= fake.now;
+}
+
+static bool begin_quiet(__attribute__((unused)) void *self)
+{
+    return fake.quiet = !fake.busy;
+}
+
+static void end_quiet(__attribute__((unused)) void *self)
+{
+    assert_true(fake.quiet);
+    fake.quiet = false;
+}
+
+static uint64_t now(__attribute__((unused)) void *self)
+{
+    return fake.now;
+}
+
+static void ignore(__attribute__((unused)) void *nothing)
+{
+}
+
+static void check(void)
+{
+    uint64_t reserved = 0, cached = 0;
+    size_t filed = 0;
+    for (struct link *link = pool.slabs.next; link != &pool.slabs; link = link->next) {
+        struct slab *slab = OWNER_OF(link, struct slab, in_pool);
+        size_t free_blocks = check_slab(slab);
+        filed += slab->heap ? free_blocks : 0;
+        reserved += slab->size;
+        cached += slab_is_empty(slab) ? slab->size : 0;
+        assert_int_equal(slab_is_empty(slab), !list_is_empty(&slab->in_cache));
+        assert_true(!slab->heap || slab->size < 4 * GIB);
+    }
+    assert_int_equal(check_bins(&pool.small) + check_bins(&pool.large), filed);
+    assert_int_equal(reserved, fake.reserved);
+    assert_int_equal(cached, budget.cached);
+    assert_false(fake.quiet || budget.in_transit);
+}
+
+static struct block *take(uint64_t size)
+{
+    struct block *block = pool_reuse(&pool, size);
+    block = block ? block : pool_grow(&pool, size);
+    check();
+    return block;
+}
+
+static void cycle(uint64_t size)
+{
+    pool_give(&pool, take(size));
+    check();
+}
+
+static void park(struct block *block, uint64_t lane, uint64_t until)
+{
+    pool_park(&pool, block, lane, (void *)until);
+}
+
+static int start(__attribute__((unused)) void **state)
+{
+    static const struct pool_backend backend = {get_slab,    release_slab, has_completed,
+                                                begin_quiet, end_quiet,    now};
+    fake = (struct fake){.capacity = 80 * GIB, .releases_left = UINT32_MAX};
+    budget = (struct pool_budget){.max_cached = 40 * GIB};
+    pool_init(&pool, (struct pool_settings){true, 16 * MIB, DECAY}, &budget, &backend, &fake);
+    return 0;
+}
+
+static int finish(__attribute__((unused)) void **state)
+{
+    pool_abandon(&pool, ignore, ignore);
+    return budget.cached || budget.parked;
+}
+
+TEST(small_and_large_requests_have_slabs_of_their_own)
+{
+    assert_int_equal(take(MIB)->slab->size, 2 * MIB);
+    struct block *large = take(MIB + 1);
+    assert_int_equal(large->size, MIB + 64 * KIB);
+    assert_int_equal(large->slab->size, 16 * MIB);
+    assert_int_equal(take(17 * MIB)->slab->size, 18 * MIB);
+}
+
+TEST(growth_trades_the_empty_slabs_for_one_as_large)
+{
+    struct block *first = take(100 * MIB), *second = take(100 * MIB);
+    pool_give(&pool, first);
+    pool_give(&pool, second);
+    assert_int_equal(take(150 * MIB)->slab->size, 200 * MIB);
+    assert_int_equal(fake.reserved, 200 * MIB);
+}
+
+TEST(growth_releases_nothing_while_the_device_is_busy)
+{
+    cycle(100 * MIB);
+    fake.busy = true;
+    assert_int_equal(take(150 * MIB)->slab->size, 150 * MIB);
+    assert_int_equal(budget.cached, 100 * MIB);
+}
+
+TEST(slab_shrinks_to_the_request_when_memory_is_short)
+{
+    fake.capacity = 7 * MIB;
+    assert_int_equal(take(5 * MIB)->slab->size, 6 * MIB);
+    assert_int_equal(take(100)->slab->size, 6 * MIB);
+    assert_null(take(2 * MIB));
+    assert_null(take(UINT64_MAX));
+}
+
+TEST(giant_slab_is_never_split_and_serves_similar_sizes)
+{
+    cycle(10 * GIB);
+    assert_null(pool_reuse(&pool, 2 * MIB));
+    assert_null(pool_reuse(&pool, 5 * GIB));
+    assert_int_equal(take(9 * GIB)->size, 10 * GIB);
+    assert_int_equal(fake.slabs_made, 1);
+}
+
+TEST(without_splitting_a_slab_serves_only_its_exact_size)
+{
+    pool.settings.split = false;
+    cycle(1000);
+    cycle(999);
+    assert_int_equal(take(1000)->slab->size, 1000);
+    assert_int_equal(take(999)->slab->size, 999);
+    assert_int_equal(fake.slabs_made, 2);
+}
+
+TEST(parked_block_is_reused_only_once_its_point_has_completed)
+{
+    struct block *block = take(16 * MIB);
+    uint64_t address = block->address;
+    park(block, 1, 10);
+    assert_int_equal(budget.parked, 16 * MIB);
+    assert_null(pool_reuse(&pool, 16 * MIB));
+    assert_int_equal(pool_trim(&pool, true), 0);
+    fake.now = 10;
+    assert_int_equal(pool_reuse(&pool, 16 * MIB)->address, address);
+    assert_int_equal(budget.parked, 0);
+}
+
+TEST(stalled_lane_holds_up_no_other)
+{
+    struct block *blocks[] = {take(16 * MIB), take(16 * MIB), take(16 * MIB)};
+    park(blocks[0], 1, 1000);
+    park(blocks[1], 2, 1000);
+    park(blocks[2], 3, 0);
+    assert_non_null(pool_reuse(&pool, 16 * MIB));
+    assert_null(pool_reuse(&pool, 16 * MIB));
+    pool_collect(&pool, true);
+    assert_int_equal(budget.cached, 32 * MIB);
+}
+
+TEST(slabs_decay_in_the_order_in_which_they_emptied)
+{
+    struct block *first = take(20 * MIB), *second = take(30 * MIB);
+    pool_give(&pool, first);
+    fake.now = DECAY - 1;
+    pool_give(&pool, second);
+    assert_false(pool_is_overdue(&pool));
+    fake.now = DECAY;
+    assert_int_equal(pool_trim(&pool, false), 20 * MIB);
+    assert_false(pool_is_overdue(&pool));
+}
+
+TEST(slab_beyond_the_cap_goes_without_evicting_others)
+{
+    budget.max_cached = 100 * MIB;
+    struct block *small = take(20 * MIB), *large = take(200 * MIB);
+    pool_give(&pool, small);
+    pool_give(&pool, large);
+    assert_int_equal(pool_trim(&pool, false), 200 * MIB);
+    assert_int_equal(budget.cached, 20 * MIB);
+}
+
+TEST(failed_release_leaves_the_rest_for_the_next_trim)
+{
+    struct block *blocks[] = {take(16 * MIB), take(16 * MIB), take(16 * MIB)};
+    for (size_t i = 0; i < LENGTH(blocks); i++)
+        pool_give(&pool, blocks[i]);
+    fake.releases_left = 1;
+    assert_int_equal(pool_trim(&pool, true), 16 * MIB);
+    check();
+    fake.releases_left = 2;
+    assert_int_equal(pool_trim(&pool, true), 32 * MIB);
+    assert_int_equal(fake.reserved, 0);
+}
+
+TEST(random_use_ends_with_everything_released)
+{
+    struct block *held[64] = {0};
+    for (; fake.now < 20000; fake.now++) {
+        struct block **block = &held[random_below(LENGTH(held))];
+        if (*block && random_below(2))
+            park(*block, random_below(5), fake.now + random_below(30));
+        else if (*block)
+            pool_give(&pool, *block);
+        fake.busy = random_below(2);
+        uint64_t size = random_size(33);
+        if ((*block = take(size)))
+            assert_true((*block)->size >= size);
+        pool_trim(&pool, false);
+    }
+    for (size_t i = 0; i < LENGTH(held); i++)
+        if (held[i])
+            pool_give(&pool, held[i]);
+    pool_collect(&pool, true);
+    pool_trim(&pool, true);
+    assert_int_equal(fake.reserved, 0);
+}
+
+#define POOL_TEST(name) cmocka_unit_test_setup_teardown(name, start, finish)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        POOL_TEST(small_and_large_requests_have_slabs_of_their_own),
+        POOL_TEST(growth_trades_the_empty_slabs_for_one_as_large),
+        POOL_TEST(growth_releases_nothing_while_the_device_is_busy),
+        POOL_TEST(slab_shrinks_to_the_request_when_memory_is_short),
+        POOL_TEST(giant_slab_is_never_split_and_serves_similar_sizes),
+        POOL_TEST(without_splitting_a_slab_serves_only_its_exact_size),
+        POOL_TEST(parked_block_is_reused_only_once_its_point_has_completed),
+        POOL_TEST(stalled_lane_holds_up_no_other),
+        POOL_TEST(slabs_decay_in_the_order_in_which_they_emptied),
+        POOL_TEST(slab_beyond_the_cap_goes_without_evicting_others),
+        POOL_TEST(failed_release_leaves_the_rest_for_the_next_trim),
+        POOL_TEST(random_use_ends_with_everything_released),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
