@@ -6,8 +6,7 @@
 typedef CUresult hook(const struct call *call);
 
 /* Several calls share a hook, so most are declared more than once. */
-#define HOOKED(id, symbol, name, per_thread) hook hook_##name; /* NOLINT(*-redundant-declaration)  \
-                                                                */
+#define HOOKED(id, symbol, name, per_thread) hook hook_##name;
 #define UNHOOKED(id, symbol)
 #include "driver/calls.h"
 

@@ -1,0 +1,12 @@
+python = find_program('python3')
+
+foreach name : ['library_needs_only_glibc_2_28', 'library_exports_only_its_hooks',
+                'every_version_of_a_hooked_call_is_hooked']
+  test(name, python, suite: 'project',
+    args: [files('library.py'), name, libcupool, get_option('driver_headers') / 'cuda.h'])
+endforeach
+
+list_options = executable('list-options', 'list_options.c', include_directories: shim_includes,
+  link_with: shim_parts)
+test('docs_match_the_tables_in_the_code', python, args: [files('reference.py'), list_options],
+  suite: 'project')
