@@ -5,6 +5,7 @@
 #include "core/exposure.h"
 #include "core/fence.h"
 #include "core/fill.h"
+#include "core/managed.h"
 #include "core/pressure.h"
 #include "core/store.h"
 #include "core/warm.h"
@@ -140,7 +141,10 @@ static CUresult attempt(const struct request *request, struct pressure *pressure
         result = take_from_driver(context, request);
     if (context && request->kind == KIND_DEVICE)
         pressure->device = context->device;
+    bool review = !result && managed_needs_review();
     context_unlock(context);
+    if (review)
+        managed_review(true);
     return result;
 }
 
@@ -183,14 +187,15 @@ CUresult memory_alloc_pitched(const struct call *call, CUdeviceptr *out, size_t 
                               size_t width, size_t height, unsigned element_size)
 {
     struct request request = {call, KIND_DEVICE, STORE_DEVICE, .out = out};
-    uint64_t row = pitch ? pitch_for(width, element_size) : 0;
-    if (__builtin_mul_overflow(row, height, &request.size))
-        request.size = 0;
-    size_t untouched = pitch ? *pitch : 0;
-    if (request.size)
-        *pitch = row;
+    uint64_t row = pitch_for(width, element_size);
+    if (!pitch || __builtin_mul_overflow(row, height, &request.size) || !request.size)
+        return pressure_retry(call, driver_forward);
+
+    /* If the driver serves the request, its pitch replaces ours. */
+    size_t before = *pitch;
+    *pitch = row;
     CUresult result = memory_alloc(&request);
-    if (result && request.size && *pitch == row)
-        *pitch = untouched;
+    if (result && *pitch == row)
+        *pitch = before;
     return result;
 }

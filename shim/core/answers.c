@@ -64,10 +64,21 @@ CUresult answers_range(const struct call *call, CUdeviceptr *base, size_t *size,
 static void correct_for_block(const struct place *place, CUpointer_attribute attribute, void *value)
 {
     unsigned syncs = place->block_syncs;
+
+    /* The driver maps in steps of 2 MiB, and an allocation's mapping is the steps that it is in. */
+    bool is_split = place->block.size != place->slab.size;
+    uint64_t offset = place->block.base - place->slab.base;
+    uint64_t mapping = place->slab.base + round_down(offset, POOL_SLAB_STEP);
+    uint64_t mapped = round_up(offset % POOL_SLAB_STEP + place->block.size, POOL_SLAB_STEP);
+
     if (attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR)
         memcpy(value, &place->block.base, sizeof place->block.base);
     else if (attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE)
         memcpy(value, &place->block.size, sizeof place->block.size);
+    else if (attribute == CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR && is_split)
+        memcpy(value, &mapping, sizeof mapping);
+    else if (attribute == CU_POINTER_ATTRIBUTE_MAPPING_SIZE && is_split)
+        memcpy(value, &mapped, sizeof mapped);
     else if (attribute == CU_POINTER_ATTRIBUTE_BUFFER_ID)
         memcpy(value, &place->buffer_id, sizeof place->buffer_id);
     else if (attribute == CU_POINTER_ATTRIBUTE_SYNC_MEMOPS && place->slab_syncs)

@@ -3,7 +3,7 @@
  * pools. No driver call is made with that lock held, because any of them can block behind another
  * thread's real free.
  *
- * Lock order: decay's sweep; then one of the gate, the warm pools or the mappings; then the books
+ * Lock order: decay's sweep; then the gate; then the warm pools or the mappings; then the books
  * or the captures.
  */
 #pragma once
@@ -25,8 +25,9 @@ struct books {
     struct options options;
     int driver_version;
 
-    atomic_bool pooling; /* off: only record */
-    atomic_uint faults;  /* how often a call has returned a sticky error */
+    atomic_bool pooling;          /* off: only record */
+    atomic_bool several_contexts; /* two have been live at once */
+    atomic_uint faults;           /* how often a call has returned a sticky error */
 };
 
 extern struct books books;

@@ -1,7 +1,6 @@
 #include "core/context.h"
 
 #include "core/exposure.h"
-#include "core/gate.h"
 #include "driver/scope.h"
 
 #include <stdlib.h>
@@ -179,7 +178,7 @@ static struct context *describe(CUcontext handle, unsigned long long id, CUconte
     context->device = device;
     context->primary = handle == primary;
     context->references = 1;
-    context->submitted_at_last_wait = gate_submitted() ? UINT64_MAX : 0;
+    context->submitted_at_last_wait = UINT64_MAX;
     create_events(context);
     note_exposure(context);
     return context;
@@ -212,8 +211,8 @@ static struct context *enlist(struct context *fresh)
     struct context *context = find_same(fresh->handle, fresh->id);
     bool raced = context, second = !raced && next_live(&books.contexts);
     if (!raced) {
-        /* Marked before the lock is dropped, so that this context is never fenced. */
-        fresh->fence = second ? NULL : fresh->fence;
+        if (second)
+            books.several_contexts = true;
         list_append(&books.contexts, &fresh->link);
         context = context_hold(fresh);
     }

@@ -1,6 +1,7 @@
 #include "core/decay.h"
 
 #include "core/gate.h"
+#include "core/managed.h"
 #include "core/process.h"
 #include "core/store.h"
 #include "core/warm.h"
@@ -11,6 +12,7 @@
 #include <sys/prctl.h>
 
 #define SHORTEST_TICK (2 * MILLISECOND)
+#define TICK_WITHOUT_DECAY (250 * MILLISECOND)
 #define PATIENCE MILLISECOND
 
 static pthread_mutex_t sweeping = PTHREAD_MUTEX_INITIALIZER;
@@ -32,11 +34,20 @@ static void sweep_context(struct context *context, void *unused)
     }
 }
 
+static void note_overdue(struct context *context, void *held)
+{
+    *(bool *)held |= stores_are_overdue(context);
+}
+
+/* Without decay there is still the cap, which an async free cannot enforce itself. */
 static bool is_anything_held(void)
 {
     books_lock();
     struct pool_budget devices = devices_total();
-    bool held = devices.cached || devices.parked || books.pinned.cached || books.pinned.parked;
+    bool decays = books.options.decay != VALUE_UNLIMITED;
+    bool held = devices.parked || books.pinned.parked ||
+                (decays && (devices.cached || books.pinned.cached));
+    contexts_each(note_overdue, &held);
     books_unlock();
     return held;
 }
@@ -44,6 +55,7 @@ static bool is_anything_held(void)
 static void sweep(void)
 {
     devices_follow_host();
+    managed_review(false);
     books_lock();
     contexts_each(sweep_context, NULL);
     books_unlock();
@@ -58,11 +70,13 @@ static bool stays(void)
 
 static void *run(void *unused)
 {
-    uint64_t tick = books.options.decay / DECAY_TICKS;
+    uint64_t tick = books.options.decay == VALUE_UNLIMITED
+                        ? TICK_WITHOUT_DECAY
+                        : larger(books.options.decay / DECAY_TICKS, SHORTEST_TICK);
     driver_inside = true;
     prctl(PR_SET_NAME, "cupool-decay");
     for (bool staying = true; staying;) {
-        clock_sleep(tick > SHORTEST_TICK ? tick : SHORTEST_TICK);
+        clock_sleep(tick);
         pthread_mutex_lock(&sweeping);
         if (!pauses) {
             sweep();
@@ -111,7 +125,8 @@ static bool start_thread(void)
 
 void decay_arm(void)
 {
-    if (!running && books.options.decay != VALUE_UNLIMITED && !atomic_exchange(&running, true) &&
-        !start_thread())
+    if (running || (books.options.decay == VALUE_UNLIMITED && !is_anything_held()))
+        return;
+    if (!atomic_exchange(&running, true) && !start_thread())
         running = false;
 }

@@ -8,6 +8,7 @@ enum {
 };
 
 static struct device devices[MAX_DEVICES];
+static uint64_t host_free = UINT64_MAX;
 
 static int attribute_of(CUdevice ordinal, CUdevice_attribute attribute, int otherwise)
 {
@@ -15,11 +16,25 @@ static int attribute_of(CUdevice ordinal, CUdevice_attribute attribute, int othe
     return DRIVER(cuDeviceGetAttribute)(&value, attribute, ordinal) ? otherwise : value;
 }
 
-static uint64_t cap_of(const struct device *device)
+static uint64_t within_host(uint64_t cap, const struct pool_budget *budget)
 {
-    uint64_t size = device->limit < device->total ? device->limit : device->total;
-    uint64_t cap = amount_of(books.options.max_cached, size);
-    return device->integrated && books.options.max_cached.share > 0 ? cap / INTEGRATED_SHARE : cap;
+    return smaller(cap, host_free / HOST_SHARE + budget->cached / HOST_SHARE);
+}
+
+static void set_cap(struct device *device)
+{
+    uint64_t cap = amount_of(books.options.max_cached, smaller(device->limit, device->total));
+    if (device->integrated && books.options.max_cached.share > 0)
+        cap /= INTEGRATED_SHARE;
+    if (device->integrated)
+        cap = within_host(cap, &device->budget);
+    device->budget.max_cached = device->squeezed ? 0 : cap;
+}
+
+void device_squeeze(struct device *device, bool squeezed)
+{
+    device->squeezed = squeezed;
+    set_cap(device);
 }
 
 static bool learn(CUdevice ordinal)
@@ -41,17 +56,11 @@ static bool learn(CUdevice ordinal)
         device->pitch_alignment = (uint64_t)alignment;
         device->integrated = integrated;
         device->reaches_pageable_memory = pageable;
-        device->budget.max_cached = cap_of(device);
+        set_cap(device);
         device->known = true;
     }
     books_unlock();
     return true;
-}
-
-struct device *device_if_known(int ordinal)
-{
-    return ordinal >= 0 && ordinal < MAX_DEVICES && devices[ordinal].known ? &devices[ordinal]
-                                                                           : NULL;
 }
 
 struct device *device_get(CUdevice ordinal)
@@ -96,20 +105,15 @@ struct pool_budget devices_total(void)
     return total;
 }
 
-static void cap_by_host(struct pool_budget *budget, uint64_t cap, uint64_t host_free)
-{
-    uint64_t share = host_free / HOST_SHARE + budget->cached / HOST_SHARE;
-    budget->max_cached = share < cap ? share : cap;
-}
-
 void devices_follow_host(void)
 {
-    uint64_t host_free = host_free_memory("");
+    uint64_t now_free = host_free_memory("");
     uint64_t pinned_cap = amount_of(books.options.max_cached_pinned, host_total_memory());
     books_lock();
-    cap_by_host(&books.pinned, pinned_cap, host_free);
+    host_free = now_free;
+    books.pinned.max_cached = within_host(pinned_cap, &books.pinned);
     for (struct device *device = devices; device < devices + MAX_DEVICES; device++)
         if (device->integrated)
-            cap_by_host(&device->budget, cap_of(device), host_free);
+            set_cap(device);
     books_unlock();
 }

@@ -1,5 +1,6 @@
 #include "core/fence.h"
 
+#include "core/capture.h"
 #include "core/gate.h"
 #include "core/process.h"
 #include "driver/scope.h"
@@ -17,15 +18,22 @@ static void mark_paid(uint64_t fences)
         ;
 }
 
+static CUresult await(CUevent event)
+{
+    CUstreamCaptureMode mode = scope_relax();
+    CUresult result = DRIVER(cuEventSynchronize)(event);
+    scope_unrelax(mode);
+    return result;
+}
+
 void fence_pay(void)
 {
     uint64_t fences = issued;
     if (paid >= fences)
         return;
-    CUstreamCaptureMode mode = scope_relax();
     /* The only failure is a kernel's fault, which the program's next call returns as well. */
-    books.faults += driver_is_fault(DRIVER(cuEventSynchronize)(owed_event));
-    scope_unrelax(mode);
+    if (driver_is_fault(await(owed_event)))
+        books.faults++;
     mark_paid(fences);
 }
 
@@ -63,14 +71,27 @@ CUresult fence_issue(struct context *context)
     return CUDA_SUCCESS;
 }
 
-CUresult fence_wait(struct context *context)
+static CUresult wait_for_work(struct context *context)
 {
+    /* The work may be waiting for another context, which must be free to begin a capture. */
+    if (books.several_contexts && context->fence &&
+        !DRIVER(cuCtxRecordEvent)(context->handle, context->fence)) {
+        capture_allow();
+        return await(context->fence);
+    }
     bool pushed;
-    uint64_t fences = issued, submitted = context->probe ? 0 : gate_submitted();
     CUresult result = scope_enter(context->handle, &pushed);
     if (!result)
         result = DRIVER(cuCtxSynchronize)();
     scope_leave(pushed);
+    capture_allow();
+    return result;
+}
+
+CUresult fence_wait(struct context *context)
+{
+    uint64_t fences = issued, submitted = context->probe ? 0 : gate_submitted();
+    CUresult result = wait_for_work(context);
     if (result)
         return result;
     if (!context->probe)
@@ -78,4 +99,18 @@ CUresult fence_wait(struct context *context)
     if (context->fence == owed_event)
         mark_paid(fences);
     return CUDA_SUCCESS;
+}
+
+CUresult fence_synchronize(const struct call *call)
+{
+    fence_pay();
+    if (books_can_fence())
+        return driver_forward(call);
+    uint64_t submitted = gate_submitted();
+    CUresult result = driver_forward(call);
+    struct context *context = context_lock_current();
+    if (context && !result)
+        context->submitted_at_last_wait = submitted;
+    context_unlock(context);
+    return result;
 }

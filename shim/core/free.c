@@ -57,7 +57,7 @@ static CUresult free_block(struct context *context, struct record *record)
 static bool park_behind(struct record *record, CUstream stream)
 {
     CUcontext handle;
-    unsigned long long lane;
+    unsigned long long lane = 0;
     struct point *point;
     books_unlock();
     if (DRIVER(cuStreamGetCtx)(stream, &handle) || DRIVER(cuStreamGetId)(stream, &lane))

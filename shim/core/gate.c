@@ -7,15 +7,15 @@
 
 enum { STRIPES = 16 };
 
-/* How long other threads are held while we see whether the context comes to rest. */
-#define SETTLING_TIME (50 * MICROSECOND)
+#define SETTLING_TIME (50 * MICROSECOND) /* one spell of polling without sleep */
 
 /* Threads count on different cache lines, or launches would contend here. */
 static struct stripe {
     alignas(64) _Atomic uint64_t entered, left;
 } stripes[STRIPES];
 
-static pthread_mutex_t keeper = PTHREAD_MUTEX_INITIALIZER;
+static pthread_mutex_t prober = PTHREAD_MUTEX_INITIALIZER; /* over the contexts' probe events */
+static pthread_mutex_t keeper = PTHREAD_MUTEX_INITIALIZER; /* held while the gate is closed */
 static atomic_bool closed;
 
 static struct stripe *own_stripe(void)
@@ -50,27 +50,21 @@ uint64_t gate_submitted(void)
     return submitted;
 }
 
-static bool is_drained(void)
+/* Whether no call has come to the gate beyond those `submitted`. */
+static bool is_still_at(uint64_t submitted)
 {
-    for (int i = 0; i < STRIPES; i++) {
-        uint64_t left = stripes[i].left;
-        if (stripes[i].entered != left)
-            return false;
-    }
-    return true;
+    uint64_t entered = 0;
+    for (int i = 0; i < STRIPES; i++)
+        entered += stripes[i].entered;
+    return entered == submitted;
 }
 
 /* With captures held off, these calls are safe in any capture mode. */
-static bool comes_to_rest(struct context *context)
+static bool has_finished(struct context *context, uint64_t submitted, uint64_t deadline)
 {
-    uint64_t deadline = clock_now() + SETTLING_TIME;
-    while (!is_drained())
-        if (clock_now() > deadline)
-            return false;
-
     /* Before CUDA 12.5 one cannot ask, only know that nothing has followed the last wait. */
     if (!context->probe)
-        return gate_submitted() == context->submitted_at_last_wait;
+        return submitted == context->submitted_at_last_wait;
 
     CUresult result = DRIVER(cuCtxRecordEvent)(context->handle, context->probe);
     if (result)
@@ -81,18 +75,40 @@ static bool comes_to_rest(struct context *context)
     return !result;
 }
 
+static void reopen(void)
+{
+    closed = false;
+    pthread_mutex_unlock(&keeper);
+}
+
+/* The gate stays open while we ask, because asking can block behind another thread's real free. */
+static bool close_if_idle(struct context *context)
+{
+    for (uint64_t deadline = clock_now() + SETTLING_TIME; clock_now() < deadline;) {
+        uint64_t submitted = gate_submitted();
+        if (!is_still_at(submitted))
+            continue;
+        if (!has_finished(context, submitted, deadline))
+            return false;
+        pthread_mutex_lock(&keeper);
+        closed = true;
+        if (is_still_at(submitted))
+            return true;
+        reopen();
+    }
+    return false;
+}
+
 static bool try_closing(struct context *context)
 {
-    if (pthread_mutex_trylock(&keeper))
+    if (pthread_mutex_trylock(&prober))
         return false;
-    if (!capture_hold_off()) {
-        pthread_mutex_unlock(&keeper);
-        return false;
+    if (capture_hold_off()) {
+        if (close_if_idle(context))
+            return true;
+        capture_allow();
     }
-    closed = true;
-    if (comes_to_rest(context))
-        return true;
-    gate_open();
+    pthread_mutex_unlock(&prober);
     return false;
 }
 
@@ -107,9 +123,20 @@ bool gate_close_when_idle(struct context *context, uint64_t patience)
     return true;
 }
 
+bool gate_close_for_growth(struct context *context)
+{
+    static _Atomic uint64_t patient_again;
+    bool patient = clock_now() >= patient_again;
+    if (gate_close_when_idle(context, patient ? 10 * MILLISECOND : 0))
+        return true;
+    if (patient)
+        patient_again = clock_now() + SECOND;
+    return false;
+}
+
 void gate_open(void)
 {
-    closed = false;
+    reopen();
     capture_allow();
-    pthread_mutex_unlock(&keeper);
+    pthread_mutex_unlock(&prober);
 }

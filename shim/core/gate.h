@@ -20,4 +20,8 @@ uint64_t gate_submitted(void);
  * success the gate is closed, and captures are held off, until gate_open().
  */
 bool gate_close_when_idle(struct context *context, uint64_t patience);
+
+/* The same for an allocation: it polls for 10 ms, but in vain at most once a second. */
+bool gate_close_for_growth(struct context *context);
+
 void gate_open(void);

@@ -1,7 +1,6 @@
 #include "core/ipc.h"
 
 #include "core/gate.h"
-#include "observe/clock.h"
 #include "observe/log.h"
 
 #include <string.h>
@@ -68,15 +67,8 @@ enum ipc_layout ipc_check_layout(struct context *context)
 {
     enum { TRIES = 8 };
     static int tries;
-    static atomic_bool impatient;
-
-    /* Only the first try polls, or a kernel that never ends would slow every allocation. */
-    if (layout != IPC_UNCHECKED)
+    if (layout != IPC_UNCHECKED || !gate_close_for_growth(context))
         return layout;
-    if (!gate_close_when_idle(context, impatient ? 0 : 10 * MILLISECOND)) {
-        impatient = true;
-        return layout;
-    }
     if (layout == IPC_UNCHECKED) {
         enum ipc_layout found = probe();
         layout = found == IPC_UNCHECKED && ++tries == TRIES ? IPC_UNFAMILIAR : found;

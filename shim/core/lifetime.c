@@ -3,6 +3,8 @@
 #include "core/capture.h"
 #include "core/decay.h"
 #include "core/fence.h"
+#include "core/gate.h"
+#include "core/ipc.h"
 #include "core/pressure.h"
 #include "observe/clock.h"
 
@@ -40,10 +42,12 @@ static bool was_last_detach(struct context *context)
 /* Takes over the lock and the reference. */
 static CUresult end(const struct call *call, struct context *context, verdict *is_gone)
 {
-    if (!context) {
-        books_unlock();
+    books_unlock();
+    if (!context)
         return driver_forward(call);
-    }
+    fence_pay(); /* while other threads can still have the context's empty slabs */
+
+    books_lock();
     context->ending++;
     books.table.contexts_ending++;
     while (context->chores) {
@@ -73,9 +77,23 @@ static CUresult end(const struct call *call, struct context *context, verdict *i
 CUresult lifetime_create(const struct call *call, CUcontext *made)
 {
     CUresult result = pressure_retry(call, driver_forward);
-    if (!result)
-        context_unlock(context_lock(*made));
-    return result;
+    if (result)
+        return result;
+    books_lock();
+    struct context *known = context_find(*made);
+    bool is_new = !known;
+    context_unlock(known);
+
+    struct context *context = context_lock(*made);
+    if (context && is_new && !context->probe && books.pooling) {
+        /* On an old driver, this may be the last time that we know the context to be idle. */
+        context->submitted_at_last_wait = gate_submitted();
+        books_unlock();
+        ipc_check_layout(context);
+        books_lock();
+    }
+    context_unlock(context);
+    return CUDA_SUCCESS;
 }
 
 CUresult lifetime_attach(const struct call *call, CUcontext *attached)

@@ -7,7 +7,7 @@
 
 static bool is_live(enum kind kind)
 {
-    return books.table.counters.kinds[kind].live_blocks;
+    return books.table.counters.kinds[kind].live_blocks > 0;
 }
 
 static enum wait_reason reason_to_wait(const struct context *context, enum kind kind)
@@ -22,6 +22,8 @@ static enum wait_reason reason_to_wait(const struct context *context, enum kind 
         return WAIT_FILL;
     if (exposure_reason() != WAIT_NONE)
         return exposure_reason();
+    if (books.several_contexts) /* set a moment before the exposure */
+        return WAIT_SHARED;
     if (is_live(KIND_MANAGED))
         return WAIT_MANAGED;
     if (kind == KIND_PINNED || is_live(KIND_PINNED) || is_live(KIND_REGISTERED))
@@ -41,12 +43,10 @@ static void wait_for_peer(struct context *peer, void *owner)
     if (!(((struct context *)owner)->peer_devices >> peer->device->ordinal & 1))
         return;
     books_unlock();
-    if (capture_hold_off()) {
+    if (capture_hold_off())
         fence_wait(peer);
-        capture_allow();
-    } else {
+    else
         token_free(peer);
-    }
     books_lock();
 }
 
@@ -60,9 +60,10 @@ static CUresult fence_or_wait(struct context *context, enum wait_reason *reason)
     }
     if (*reason == WAIT_NONE && fence_issue(context))
         *reason = WAIT_FAULT;
-    CUresult result = *reason == WAIT_NONE ? CUDA_SUCCESS : fence_wait(context);
+    if (*reason != WAIT_NONE)
+        return fence_wait(context);
     capture_allow();
-    return result;
+    return CUDA_SUCCESS;
 }
 
 CUresult order_before_reuse(struct context *context, enum kind kind, enum wait_reason *reason)

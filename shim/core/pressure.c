@@ -2,7 +2,9 @@
 
 #include "core/neighbours.h"
 #include "core/store.h"
+#include "core/survey.h"
 #include "core/warm.h"
+#include "observe/host.h"
 #include "observe/log.h"
 
 #include <inttypes.h>
@@ -38,7 +40,6 @@ static bool reclaim(struct pressure *pressure)
     contexts_each(reclaim_from, &reclaim);
     stores_settle();
     books_unlock();
-    warm_trim_all();
     return reclaim.released || pressure->round <= ROUNDS_ALWAYS_RETRIED;
 }
 
@@ -57,16 +58,28 @@ static void explain(const struct pressure *pressure)
              counters.reserved_bytes);
 }
 
-static bool is_hopeless(const struct pressure *pressure)
+static bool is_only_recording(void)
 {
-    const struct device *device = pressure->device;
-    return !books.pooling ||
-           (device && (pressure->size > device->total || pressure->size > device->limit));
+    books_lock();
+    bool no_slabs = books.table.counters.reserved_bytes == books.table.counters.total.live_bytes;
+    books_unlock();
+    return !books.pooling && no_slabs;
+}
+
+/* Releasing slabs waits for the GPU, which a call that fails anyway has no reason to do. */
+static bool could_fit(const struct pressure *pressure)
+{
+    warm_trim_all();
+    if (pressure->on_host)
+        return pressure->size <= host_total_memory();
+    struct survey survey = survey_take(pressure->device);
+    return !survey.known ||
+           pressure->size <= smaller(survey.free + survey.foreign, survey.room) + survey.spare;
 }
 
 bool pressure_relieve(struct pressure *pressure)
 {
-    if (!is_hopeless(pressure)) {
+    if (pressure->round || (!is_only_recording() && could_fit(pressure))) {
         if (!pressure->deadline && ++pressure->round <= MOST_ROUNDS && reclaim(pressure))
             return true;
         if (neighbours_await(pressure))
@@ -96,11 +109,6 @@ static uint64_t slab_traffic(void)
 {
     return books.table.counters.driver_allocs + books.table.counters.driver_frees +
            devices_total().in_transit;
-}
-
-static size_t at_most(uint64_t value, uint64_t bound)
-{
-    return value < bound ? value : bound;
 }
 
 /* A slab released between the driver's answer and ours would be counted twice, or not at all. */
@@ -138,9 +146,9 @@ CUresult pressure_memory_info(const struct call *call, size_t *free_bytes, size_
     if (result)
         return result;
 
-    total = at_most(total, device->limit);
+    total = smaller(total, device->limit);
     if (free_bytes)
-        *free_bytes = at_most(at_most(available, room) + cached, total);
+        *free_bytes = smaller(smaller(available, room) + cached, total);
     if (total_bytes)
         *total_bytes = total;
     return CUDA_SUCCESS;
@@ -151,6 +159,6 @@ CUresult pressure_total_memory(const struct call *call, size_t *total_bytes, CUd
     CUresult result = driver_forward(call);
     struct device *device = result || !total_bytes ? NULL : device_get(ordinal);
     if (device)
-        *total_bytes = at_most(*total_bytes, device->limit);
+        *total_bytes = smaller(*total_bytes, device->limit);
     return result;
 }

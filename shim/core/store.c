@@ -13,9 +13,6 @@
 #define MIN_DEVICE_SLAB (16ULL << 20)
 #define MIN_PINNED_SLAB POOL_SLAB_STEP
 
-/* How long growth polls for the idle moment in which it can trade empty slabs in. */
-#define GROWTH_PATIENCE (10 * MILLISECOND)
-
 enum { UNSPLIT_GRANULE_BITS = 63 };
 
 static bool is_device(const struct store *store)
@@ -120,7 +117,7 @@ static bool begin_quiet(void *self)
 {
     struct store *store = self;
     books_unlock();
-    bool quiet = gate_close_when_idle(store->context, GROWTH_PATIENCE);
+    bool quiet = gate_close_for_growth(store->context);
     books_lock();
     return quiet;
 }
@@ -203,7 +200,7 @@ uint64_t stores_trim(struct context *context, enum trim which)
 
 void stores_settle(void)
 {
-    while (devices_total().in_transit || books.pinned.in_transit) {
+    while (devices_total().in_transit || books.pinned.in_transit || books.table.contexts_ending) {
         books_unlock();
         clock_sleep(50 * MICROSECOND);
         books_lock();

@@ -25,5 +25,5 @@ enum trim { TRIM_OVERDUE, TRIM_DEVICE, TRIM_EVERYTHING };
 /* Releases empty slabs, which waits for the context's work. Returns their bytes. */
 uint64_t stores_trim(struct context *context, enum trim which);
 
-/* Returns once no other thread is in the middle of releasing or unparking. */
+/* Returns once no other thread is in the middle of releasing, unparking or ending a context. */
 void stores_settle(void);

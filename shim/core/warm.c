@@ -108,7 +108,7 @@ static void age(struct warmth *warmth, struct device_usage *usage)
     books_unlock();
 
     for (int tick = 0; tick < DECAY_TICKS; tick++)
-        needed = warmth->peaks[tick] > needed ? warmth->peaks[tick] : needed;
+        needed = larger(needed, warmth->peaks[tick]);
     /* A trim skips memory whose free is still queued, so a quiet pool is trimmed again. */
     if (needed < warmth->kept || needed == live)
         trim_to(warmth, needed);
@@ -118,6 +118,8 @@ static void age(struct warmth *warmth, struct device_usage *usage)
 bool warm_tick(void)
 {
     bool any = false;
+    if (books.options.decay == VALUE_UNLIMITED)
+        return false;
     pthread_mutex_lock(&lock);
     ticks++;
     for (int ordinal = 0; ordinal < MAX_DEVICES; ordinal++) {

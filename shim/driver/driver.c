@@ -46,6 +46,12 @@ bool driver_bind(void)
     return libcuda != NULL;
 }
 
+bool driver_bind_for(const struct call *call)
+{
+    return driver_bind() || (linker_find(RTLD_NEXT, driver_symbols[call->id]) &&
+                             dlopen("libcuda.so.1", RTLD_LAZY) && driver_bind());
+}
+
 bool driver_has(enum call_id id)
 {
     return bound && in_libcuda[id] != (void *)missing;
@@ -76,7 +82,10 @@ CUresult driver_forward_with(const struct call *call, int index, uintptr_t word)
 
 CUresult driver_forward_nested(const struct call *call)
 {
-    return bound ? send(in_libcuda[call->id], call->word) : missing();
+    if (bound)
+        return send(in_libcuda[call->id], call->word);
+    void *stub = linker_find(RTLD_NEXT, driver_symbols[call->id]);
+    return stub ? send(stub, call->word) : missing();
 }
 
 bool driver_is_fault(CUresult result)

@@ -45,6 +45,12 @@ extern _Thread_local bool driver_inside __attribute__((tls_model("initial-exec")
 /* Finds the entry points if libcuda is loaded; never loads it. May change dlerror(). */
 bool driver_bind(void);
 
+/*
+ * For a call that arrives before libcuda is loaded. If a library after us defines it, that is a
+ * stub which would load libcuda now, so we do.
+ */
+bool driver_bind_for(const struct call *call);
+
 bool driver_has(enum call_id id);
 
 /* Whether `address` is that call's entry point, in libcuda or in an interposer after us. */

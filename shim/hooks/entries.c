@@ -16,7 +16,7 @@ static bool is_lookup(enum call_id id)
 static CUresult before_start(const struct call *call, hook *handle)
 {
     int saved = errno;
-    bool bound = driver_bind();
+    bool bound = driver_bind_for(call);
     if (bound && !is_lookup(call->id))
         process_start();
     errno = saved;

@@ -4,6 +4,7 @@
 #include "core/exposure.h"
 #include "core/fence.h"
 #include "core/gate.h"
+#include "core/managed.h"
 #include "core/pressure.h"
 
 CUresult hook_need_memory(const struct call *call)
@@ -15,6 +16,11 @@ CUresult hook_reveal(const struct call *call)
 {
     fence_pay();
     return hook_need_memory(call);
+}
+
+CUresult hook_synchronize(const struct call *call)
+{
+    return fence_synchronize(call);
 }
 
 CUresult hook_submit(const struct call *call)
@@ -70,9 +76,18 @@ CUresult hook_primary_flags(const struct call *call)
     return expose_if(call, call_unsigned(call, 1) & CU_CTX_SYNC_MEMOPS, WAIT_SHARED);
 }
 
+static void note_managed_variable(const struct call *call)
+{
+    expose(call, WAIT_MANAGED);
+    managed_note_variable();
+}
+
 CUresult hook_managed_variable(const struct call *call)
 {
-    return expose_if(call, true, WAIT_MANAGED);
+    CUresult result = hook_need_memory(call);
+    if (!result)
+        note_managed_variable(call);
+    return result;
 }
 
 CUresult hook_global_variable(const struct call *call)
@@ -83,7 +98,7 @@ CUresult hook_global_variable(const struct call *call)
     if (!result && address &&
         !DRIVER(cuPointerGetAttribute)(&managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, *address) &&
         managed)
-        expose(call, WAIT_MANAGED);
+        note_managed_variable(call);
     return result;
 }
 

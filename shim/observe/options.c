@@ -26,10 +26,11 @@ const struct option_spec option_specs[] = {
      "keeps it, defer drops it and only delays the block's reuse."},
     {"CUPOOL_SPLIT", OPTION_CHOICE, FIELD(split), SWITCH, "1", "1 or 0",
      "With 0, each block is a driver allocation of its own, reused only for the same size."},
-    {"CUPOOL_MAX_CACHED", OPTION_SIZE, FIELD(max_cached), NULL, "50%", "8G, 25% or none",
+    {"CUPOOL_MAX_CACHED", OPTION_SIZE, FIELD(max_cached), NULL, "50%", "8G, 25%, 0 or unlimited",
      "The most that a process keeps in empty slabs on each device. A share is of the device."},
     {"CUPOOL_MAX_CACHED_PINNED", OPTION_SIZE, FIELD(max_cached_pinned), NULL, "1G",
-     "256M, 5% or none", "The same for pinned host memory. A share is of the host's memory."},
+     "256M, 5%, 0 or unlimited",
+     "The same for pinned host memory. A share is of the host's memory."},
     {"CUPOOL_LIMIT", OPTION_POSITIVE_SIZE, FIELD(limit), NULL, "none", "8G or 50%",
      "Make each device look this small: it reports this total, and allocations beyond it fail."},
     {"CUPOOL_DECAY", OPTION_TIME, FIELD(decay), NULL, "2s", "500ms, 10s or off",
@@ -59,6 +60,8 @@ static const char *parse(const struct option_spec *spec, const char *text, void 
     case OPTION_CHOICE:
         return value_parse_choice(text, spec->choices, field) ? NULL : "is not a known value";
     case OPTION_SIZE:
+        if (value_parse_choice(text, "none/off/never", &(unsigned){0}))
+            return "could mean no cache or no cap";
         return value_parse_amount(text, field) ? NULL : "is not a size";
     case OPTION_POSITIVE_SIZE:
         return parse_positive_size(text, field) ? NULL : "is not a size above zero";

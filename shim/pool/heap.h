@@ -8,6 +8,7 @@
 #pragma once
 
 #include "pool/list.h"
+#include "pool/sizes.h"
 
 #include <stdint.h>
 
@@ -59,9 +60,4 @@ void heap_withdraw(struct heap *heap, struct block *block);
 static inline bool slab_is_empty(const struct slab *slab)
 {
     return slab->lowest->free && !slab->lowest->above;
-}
-
-static inline uint64_t round_up(uint64_t size, uint64_t power_of_two)
-{
-    return (size + power_of_two - 1) & ~(power_of_two - 1);
 }

@@ -10,14 +10,14 @@ enum {
     GIANT_SLACK = 4, /* a slab too large to split may exceed its request by a quarter */
 };
 
-static uint64_t min(uint64_t a, uint64_t b)
+/*
+ * One long-lived block keeps its whole slab from going back. So a request starts on no empty slab
+ * that is vastly larger than itself.
+ */
+static uint64_t largest_slab_for(uint64_t size)
 {
-    return a < b ? a : b;
-}
-
-static uint64_t max(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
+    enum { TIMES_THE_REQUEST = 64, ALWAYS_ALLOWED = 256 << 20 };
+    return larger(smaller(size, POOL_MAX_SPLIT_SLAB) * TIMES_THE_REQUEST, ALWAYS_ALLOWED);
 }
 
 static struct slab *cached_slab(const struct link *link)
@@ -72,8 +72,13 @@ static void uncache(struct pool *pool, struct slab *slab)
 static struct block *take(struct pool *pool, struct heap *heap, uint64_t size)
 {
     struct block *block = heap ? heap_take(heap, size) : take_from_shelf(pool, size);
-    if (block && !list_is_empty(&block->slab->in_cache))
-        uncache(pool, block->slab);
+    if (!block || list_is_empty(&block->slab->in_cache))
+        return block;
+    if (heap && block->slab->size > largest_slab_for(size)) {
+        heap_give(heap, block);
+        return NULL;
+    }
+    uncache(pool, block->slab);
     return block;
 }
 
@@ -130,33 +135,32 @@ static bool release(struct pool *pool, struct slab *slab)
     return false;
 }
 
-static struct slab *any_empty(const struct pool *pool)
-{
-    return list_is_empty(&pool->cache) ? NULL : cached_slab(pool->cache.next);
-}
+/* Which empty slabs to release. */
+struct choice {
+    enum { ALL, OVERDUE, TOO_SMALL } which;
+    uint64_t size; /* the request that they are too small for */
+};
 
-static struct slab *overdue_empty(const struct pool *pool)
+static struct slab *first_of(struct pool *pool, struct choice choice)
 {
-    struct slab *slab = any_empty(pool);
-    if (!slab || pool->budget->cached > pool->budget->max_cached)
-        return slab;
-    return pool->backend->now(pool->self) - slab->empty_since >= pool->settings.decay ? slab : NULL;
-}
-
-static struct slab *large_empty(const struct pool *pool)
-{
-    for (const struct link *link = pool->cache.next; link != &pool->cache; link = link->next)
-        if (cached_slab(link)->heap != &pool->small)
-            return cached_slab(link);
+    for (const struct link *link = pool->cache.next; link != &pool->cache; link = link->next) {
+        struct slab *slab = cached_slab(link);
+        if (choice.which == ALL)
+            return slab;
+        if (choice.which == OVERDUE)
+            return pool_is_overdue(pool) ? slab : NULL;
+        if (slab->heap == heap_for(pool, choice.size) && slab->size < choice.size)
+            return slab;
+    }
     return NULL;
 }
 
-static uint64_t release_each(struct pool *pool, struct slab *(*pick)(const struct pool *))
+static uint64_t release_each(struct pool *pool, struct choice choice)
 {
     /* Other threads may empty slabs as fast as these go; what is cached now bounds the work. */
     uint64_t released = 0, at_most = pool->budget->cached;
-    for (struct slab *slab; released < at_most && (slab = pick(pool));) {
-        uint64_t size = slab->size;
+    for (struct slab *slab; released < at_most && (slab = first_of(pool, choice));) {
+        uint64_t size = slab->size; /* NOLINT(*.Malloc): a released slab has left the cache */
         if (!release(pool, slab))
             break;
         released += size;
@@ -166,23 +170,28 @@ static uint64_t release_each(struct pool *pool, struct slab *(*pick)(const struc
 
 bool pool_is_overdue(const struct pool *pool)
 {
-    return overdue_empty(pool) != NULL;
+    if (list_is_empty(&pool->cache))
+        return false;
+    uint64_t since = cached_slab(pool->cache.next)->empty_since;
+    return pool->budget->cached > pool->budget->max_cached ||
+           pool->backend->now(pool->self) - since >= pool->settings.decay;
 }
 
 uint64_t pool_trim(struct pool *pool, bool all)
 {
-    return release_each(pool, all ? any_empty : overdue_empty);
+    return release_each(pool, (struct choice){.which = all ? ALL : OVERDUE});
 }
 
 /*
  * Empty slabs that were too small for one request tend to stay too small. Replacing them by one as
  * large as all of them lets later blocks coalesce across what were their borders.
  */
-static uint64_t trade_in(struct pool *pool)
+static uint64_t trade_in(struct pool *pool, uint64_t size)
 {
-    if (!large_empty(pool) || !pool->backend->begin_quiet(pool->self))
+    struct choice choice = {TOO_SMALL, size};
+    if (!first_of(pool, choice) || !pool->backend->begin_quiet(pool->self))
         return 0;
-    uint64_t released = release_each(pool, large_empty);
+    uint64_t released = release_each(pool, choice);
     pool->backend->end_quiet(pool->self);
     return released;
 }
@@ -211,11 +220,11 @@ static struct block *grow_large(struct pool *pool, uint64_t size)
 {
     struct heap *heap = heap_for(pool, size);
     uint64_t least = round_up(size, POOL_SLAB_STEP);
-    uint64_t wanted = max(trade_in(pool), pool->settings.min_large_slab);
+    uint64_t wanted = larger(trade_in(pool, size), pool->settings.min_large_slab);
+    wanted = smaller(wanted, smaller(largest_slab_for(size), POOL_MAX_SPLIT_SLAB));
 
     /* A slab beyond the cap would be released as soon as it is empty. */
-    wanted = min(min(wanted, POOL_MAX_SPLIT_SLAB), pool->budget->max_cached);
-    wanted -= wanted % POOL_SLAB_STEP;
+    wanted = round_down(smaller(wanted, pool->budget->max_cached), POOL_SLAB_STEP);
     struct block *block = wanted > least ? take_new_slab(pool, heap, wanted, size) : NULL;
     return block ? block : take_new_slab(pool, heap, least, size);
 }

@@ -134,7 +134,7 @@ def check_output(run: Run, outcome: Outcome) -> None:
     announcement = f"driver: {run.driver}"
     if case.uses_cuda and case.sim and announcement not in lines:
         raise Failure(f"did not say {announcement!r}")
-    allowed = [announcement]
+    allowed = [announcement] if case.sim else [case.may_warn]
     if run.way != "bare" or case.ways == BARE:
         allowed += [*case.warns, case.may_warn]
         for pattern in case.warns:

@@ -22,7 +22,7 @@ TREATMENTS = {
     "watched: capture": "capture_begin capture_end stream_destroy",
     "watched: exposure": "share managed_variable global_variable pool_create pool_lookup "
     "context_flags primary_flags submit_callback submit_graph submit_batch get_export_table",
-    "watched: debt": "reveal pool_destroy",
+    "watched: debt": "reveal synchronize pool_destroy",
     "watched: work": "submit",
     "watched: memory": "need_memory",
     "watched: lookup": "get_proc_address",
