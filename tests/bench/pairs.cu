@@ -3,6 +3,8 @@
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <cuda.h>
+#include <dlfcn.h>
 #include <string>
 #include <vector>
 
@@ -51,6 +53,26 @@ static void report_sizes(const std::string &suffix)
     }
 }
 
+// The driver calls that take the place of a free's wait: no pair can be faster than these.
+static void report_floors()
+{
+    void *driver = dlopen("libcuda.so.1", RTLD_NOW);
+#define FIND(name) reinterpret_cast<decltype(&name)>(dlsym(driver, #name))
+    auto record = FIND(cuCtxRecordEvent), wait = FIND(cuCtxWaitEvent);
+    auto synchronize = FIND(cuCtxSynchronize);
+    CUcontext context;
+    cudaEvent_t event;
+    check(cudaError_t(FIND(cuCtxGetCurrent)(&context)));
+    check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    report("floor_sync", [&] { check(cudaError_t(synchronize())); });
+    if (!record)
+        return;
+    report("floor_fence", [&] {
+        check(cudaError_t(record(context, event)));
+        check(cudaError_t(wait(context, event)));
+    });
+}
+
 int main()
 {
     void *other, *block;
@@ -68,5 +90,6 @@ int main()
         check(cudaMallocHost(&block, 4 << 20));
         check(cudaFreeHost(block));
     });
+    report_floors();
     check(cudaFree(other));
 }

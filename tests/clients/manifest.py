@@ -50,15 +50,14 @@ def simulator(name: str, warns: tuple[str, ...] = (), **sim_env: str) -> Case:
 METADATA = [
     Case("reused_address_reports_the_new_size_for_every_pairing", expect=ONLY_ONE_LEFT),
     Case("destroying_a_context_ends_all_but_stream_ordered_blocks", expect=ONLY_ONE_LEFT),
-    Case("last_detach_ends_all_but_stream_ordered_blocks", expect=ONLY_ONE_LEFT, gpu=False),
+    Case("last_detach_ends_all_but_stream_ordered_blocks", expect=ONLY_ONE_LEFT),
     Case("last_release_ends_all_but_stream_ordered_blocks", expect=ONLY_ONE_LEFT),
-    Case("reset_ends_all_but_stream_ordered_blocks", expect=ONLY_ONE_LEFT, gpu=False),
+    Case("reset_ends_all_but_stream_ordered_blocks", expect=ONLY_ONE_LEFT),
     variant(
         "first_version_of_release_ends_blocks_too",
         "last_release_ends_all_but_stream_ordered_blocks",
         1,
         expect=ONLY_ONE_LEFT,
-        gpu=False,
     ),
     variant(
         "first_version_of_reset_ends_blocks_too",
@@ -76,6 +75,7 @@ METADATA = [
         "null_foreign_and_empty_requests_get_the_drivers_codes",
         expect="allocs==1 frees==0 bad_frees==3",
     ),
+    Case("mapping_attributes_cover_the_block_alone", expect="pool_hits>=2"),
     Case("reused_address_gets_a_new_buffer_id", expect="pool_hits>=8"),
     Case("sync_memops_belongs_to_one_block_and_ends_with_it", expect_in_auto="waits.shared>=1"),
     *(
@@ -109,19 +109,19 @@ RELYING_ON_THE_WAIT = [
     relies_on_wait("memory_can_go_back_to_an_explicit_pool_after_a_free", "fences>=2"),
     relies_on_wait("texture_and_array_can_be_destroyed_after_a_free", "fences>=2"),
     relies_on_wait("download_is_complete_after_a_free", HOST_MEMORY),
-    relies_on_wait("unified_download_is_complete_after_a_free", HOST_MEMORY, gpu=False),
-    relies_on_wait("download_in_2d_is_complete_after_a_free", HOST_MEMORY, gpu=False),
+    relies_on_wait("unified_download_is_complete_after_a_free", HOST_MEMORY),
+    relies_on_wait("download_in_2d_is_complete_after_a_free", HOST_MEMORY),
     relies_on_wait("download_in_3d_is_complete_after_a_free", HOST_MEMORY),
     relies_on_wait("batched_download_is_complete_after_a_free", HOST_MEMORY),
     relies_on_wait("download_to_registered_memory_is_complete_after_a_free", HOST_MEMORY),
     relies_on_wait("download_by_a_graph_is_complete_after_a_free", "waits>=2"),
     relies_on_wait("stream_value_write_is_complete_after_a_free", HOST_MEMORY),
-    relies_on_wait("memset_of_pinned_memory_is_complete_after_a_free", HOST_MEMORY, gpu=False),
+    relies_on_wait("memset_of_pinned_memory_is_complete_after_a_free", HOST_MEMORY),
     relies_on_wait("upload_source_can_be_overwritten_after_a_free", HOST_MEMORY),
     relies_on_wait("write_through_a_struct_parameter_is_complete_after_a_free", HOST_MEMORY),
     relies_on_wait("write_through_packed_parameters_is_complete_after_a_free", HOST_MEMORY),
     relies_on_wait("write_by_a_library_kernel_is_complete_after_a_free", HOST_MEMORY),
-    relies_on_wait("write_to_mapped_pinned_memory_is_complete_after_a_free", "waits>=2", gpu=False),
+    relies_on_wait("write_to_mapped_pinned_memory_is_complete_after_a_free", "waits>=2"),
     relies_on_wait("managed_memory_is_written_after_a_free", "waits.managed>=2"),
     relies_on_wait("managed_variable_of_a_library_is_written_after_a_free", "waits>=2"),
     relies_on_wait("managed_variable_of_a_module_is_written_after_a_free", "waits>=2"),
@@ -134,9 +134,9 @@ RELYING_ON_THE_WAIT = [
         "pageable_memory_is_written_after_a_free", "waits>=2", sim_env={"SIMCUDA_PAGEABLE": "1"}
     ),
     relies_on_wait("host_function_has_run_after_a_free", "waits.callback>=2"),
-    relies_on_wait("stream_callback_has_run_after_a_free", "waits.callback>=2", gpu=False),
+    relies_on_wait("stream_callback_has_run_after_a_free", "waits.callback>=2"),
     relies_on_wait("another_process_sees_a_kernels_output_after_a_free", "waits.shared>=1"),
-    relies_on_wait("handle_made_after_a_free_shows_the_kernels_output", FENCED, gpu=False),
+    relies_on_wait("handle_made_after_a_free_shows_the_kernels_output", FENCED),
     relies_on_wait("context_can_end_straight_after_a_free", "fences==4", expect="live_blocks==0"),
     *(
         variant(
@@ -201,9 +201,17 @@ PRESSURE = [
             "freed_memory_shows_as_free_and_fits_one_block",
             "other_allocators_get_memory_that_was_freed",
             "code_and_contexts_get_memory_that_was_freed",
+            "managed_memory_gets_memory_that_was_freed_after_it_was_made",
+            "small_block_does_not_hold_on_to_a_large_freed_one",
+            "freed_memory_is_there_while_another_thread_releases_the_context",
         )
     ),
     Case("last_few_megabytes_can_be_allocated", alone=True, expect="kinds.device.allocs==2"),
+    Case(
+        "request_that_cannot_fit_fails_without_waiting_for_a_spinning_kernel",
+        alone=True,
+        expect="driver_frees==0",
+    ),
     Case("huge_and_overflowing_sizes_get_the_drivers_codes", expect="allocs==1"),
     Case(
         "another_process_gets_the_memory_of_a_quiet_program",
@@ -246,6 +254,24 @@ SHARING = [
     relies_on_wait(
         "green_context_shares_blocks_and_waits_with_its_primary", "waits>=2", expect=ONLY_ONE_LEFT
     ),
+    relies_on_wait(
+        "free_waits_for_a_peer_that_uses_the_block",
+        "waits.shared>=1",
+        ways=AUTO,
+        sim_env=TWO_DEVICES,
+        gpu=False,
+    ),
+    *(
+        variant(
+            f"one_device_works_while_the_other_waits_in_a_{kind}_free",
+            "one_device_captures_and_launches_while_the_other_waits_in_a_free",
+            argument,
+            sim_env=TWO_DEVICES,
+        )
+        for argument, kind in enumerate(("pooled", "real"))
+    ),
+    Case("video_library_is_loaded_between_two_frees", expect_in_auto="fences==1 waits.shared==1"),
+    Case("event_is_exported_between_two_frees", expect_in_auto="fences==1 waits.shared==1"),
     Case("each_device_gets_blocks_of_its_own", sim_env=TWO_DEVICES, expect="pool_hits>=2"),
     relies_on_wait(
         "peer_device_reads_a_kernels_output_after_a_free", "waits.shared>=1", sim_env=TWO_DEVICES
@@ -382,6 +408,19 @@ SETTINGS = [
         {"CUPOOL_STATS": "%h-%r-%p.json", "OMPI_COMM_WORLD_RANK": "3"},
         stats_file="{host}-3-{pid}.json",
     ),
+    setting(
+        "cap_holds_after_an_async_free_with_decay_off",
+        "block_is_freed_async_and_the_program_goes_quiet",
+        {"CUPOOL_MAX_CACHED": "0", "CUPOOL_DECAY": "off"},
+        expect="reserved_bytes<=2M",
+    ),
+    setting(
+        "driver_12_2_pools_and_decays_around_other_work",
+        "work_comes_before_and_after_all_frees",
+        {"CUPOOL_DECAY": "200ms"},
+        old_driver="12.2",
+        expect="pool_hits>=90 reserved_bytes<=2M",
+    ),
     setting("driver_11_4_is_only_recorded", UNSPLIT, {}, old_driver="11.4", expect=RECORDED_ONLY),
     setting(
         "driver_12_2_always_waits",
@@ -410,8 +449,8 @@ GOOD_GUEST = [
     loader("every_way_of_finding_a_call_reaches_the_same_allocator", expect="allocs==30 frees==30"),
     loader("lookups_honour_versions_flags_and_unknown_names", expect="allocs==10"),
     loader("driver_can_be_closed_and_opened_again", expect="allocs==20 live_blocks==0"),
-    loader("dlerror_reports_the_last_lookup_only", expect="allocs==10", gpu=False),
-    loader("local_plugin_finds_its_own_dependencies", expect="allocs==10", gpu=False),
+    loader("dlerror_reports_the_last_lookup_only", expect="allocs==10"),
+    loader("local_plugin_finds_its_own_dependencies", expect="allocs==10"),
     *(
         replace(
             loader("old_driver_still_lacks_newer_calls", old_driver=version, gpu=False),
@@ -425,37 +464,41 @@ GOOD_GUEST = [
         1,
         preload=("@libinterposer.so", "cupool"),
         expect="allocs==5 pool_hits>=4",
-        gpu=False,
     ),
     variant(
         "interposer_may_come_second",
         INTERPOSER,
         preload=("cupool", "@libinterposer.so"),
         expect="allocs==5 pool_hits>=4",
-        gpu=False,
     ),
-    variant("malloc_may_be_replaced", CHURN, preload=("cupool", "@liballocator.so"), gpu=False),
+    loader("stub_loads_the_driver_on_first_use", expect="allocs==10 pool_hits==9"),
+    variant(
+        "unknown_version_of_a_free_turns_pooling_off",
+        "blocks_are_freed_through_a_looked_up_address",
+        preload=("cupool", "@libwrapper.so"),
+        warns=("cupool: .* cuMemFree_v2 that cupool does not know; only recording.*",),
+        expect="allocs==2 driver_allocs==2 pool_hits==0",
+    ),
+    variant("malloc_may_be_replaced", CHURN, preload=("cupool", "@liballocator.so")),
     Case("demo_gives_the_same_checksum", run=("@demo", "50"), expect_in_auto="pool_hits>=190"),
     Case(
         "program_may_be_built_with_address_sanitizer",
         run=("@demo-asan", "50"),
         optional=True,
         ways=BARE + AUTO,
-        gpu=False,
         expect="pool_hits>=190",
     ),
     Case("fork_is_safe_while_another_thread_allocates", expect=ONLY_ONE_LEFT),
-    Case("exec_starts_afresh", expect=f"{ONLY_ONE_LEFT} allocs==65", gpu=False),
+    Case("exec_starts_afresh", expect=f"{ONLY_ONE_LEFT} allocs==65"),
     Case("frees_during_exit_get_the_drivers_codes", expect="allocs==6"),
     Case("threads_come_and_go_by_the_thousand", expect=f"{ONLY_ONE_LEFT} reserved_bytes<=8M"),
     Case(
         "standard_error_may_be_broken_or_closed",
         env={"CUPOOL_LOG": "info"},
         may_warn=ANY_LINE,
-        gpu=False,
     ),
     *(
-        variant(f"fault_sticks_once_{call}_has_returned_it", STICKY_FAULT, way, gpu=way == 1)
+        variant(f"fault_sticks_once_{call}_has_returned_it", STICKY_FAULT, way)
         for way, call in enumerate(
             ("a_context_sync", "a_stream_sync", "an_event_sync", "a_copy", "a_query")
         )

@@ -24,6 +24,9 @@ client_programs = [
   executable('loader', 'support/scenario.c', 'guests/loader.c', link_with: support,
     dependencies: [cuda_h, libdl]),
   shared_module('plugin', 'guests/plugin.c', kwargs: on_driver),
+  shared_module('nvcuvid', 'guests/plugin.c', kwargs: on_driver),
+  shared_module('stub', 'guests/stub.c', dependencies: libdl),
+  shared_module('wrapper', 'guests/wrapper.c', dependencies: libdl),
   shared_module('interposer', 'guests/interposer.c', dependencies: [cuda_h, libdl]),
   shared_module('allocator', 'guests/allocator.c', dependencies: libdl),
 ]

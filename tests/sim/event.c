@@ -31,6 +31,15 @@ ENTRY(cuEventDestroy_v2, 4000, PLAIN, (struct event * event), (event))
     return handle_destroy(&event_type, event);
 }
 
+/* No process can open the handle. */
+ENTRY(cuIpcGetEventHandle, 4010, CONTEXT, (CUipcEventHandle * out, struct event *event),
+      (out, event))
+{
+    TRY(handle_check(&event_type, event));
+    *out = (CUipcEventHandle){0};
+    return event->flags & CU_EVENT_INTERPROCESS ? CUDA_SUCCESS : CUDA_ERROR_INVALID_HANDLE;
+}
+
 static CUresult begin_record(struct event *event, const struct context *context, bool captured)
 {
     TRY(handle_check(&event_type, event));

@@ -122,7 +122,7 @@ void space_release(struct chunk *chunk)
 
 static void release_own_bytes(struct chunk *chunk)
 {
-    if (chunk->origin.kind != KIND_PINNED)
+    if (chunk->charged)
         ledger_refund(chunk->origin.device, chunk->range.size);
     if (chunk->origin.kind == KIND_DEVICE)
         fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)space_file_offset(chunk),
@@ -135,9 +135,11 @@ static void release_own_bytes(struct chunk *chunk)
 
 static CUresult new_chunk(struct origin origin, size_t size, struct chunk **out)
 {
-    if (origin.kind != KIND_PINNED)
+    bool charged = !is_host_visible(&origin);
+    if (charged)
         TRY(ledger_charge(origin.device, size));
     struct chunk *chunk = space_adopt(origin, 0, size, NULL);
+    chunk->charged = charged;
     void *address = is_host_visible(&origin) ? (void *)chunk->range.start : NULL;
     bool in_file = origin.kind == KIND_DEVICE;
     chunk->bytes = map_pages(address, size, PROT_READ | PROT_WRITE, in_file ? file : -1,
@@ -246,5 +248,10 @@ char *space_bytes(CUdeviceptr address, size_t size, const struct context *user)
     if (!chunk || chunk->forbidden || size > range_end(&chunk->range) - address ||
         (user && !may_touch(user, &chunk->origin)))
         return NULL;
+    if (user && chunk->origin.managed && !chunk->charged) {
+        if (ledger_charge(chunk->origin.device, chunk->range.size))
+            return NULL;
+        chunk->charged = true;
+    }
     return chunk->bytes + (address - chunk->range.start);
 }

@@ -41,6 +41,7 @@ struct chunk {
     void (*release)(struct chunk *chunk); /* gives `bytes` back; may be null */
     uint64_t source;                      /* for the use of whoever adopted it */
     bool takes_more_blocks;
+    bool charged;   /* it takes up device memory; managed memory does from its first touch */
     bool forbidden; /* mapped, but access has not been granted */
 };
 

@@ -112,6 +112,8 @@ TEST(bad_value_names_the_fix_and_leaves_the_default)
         "CUPOOL_LIMIT=\"0\" is not a size above zero (try 8G or 50%); using none\n");
     assert_int_equal(options.free_mode, FREE_AUTO);
     assert_int_equal(options.limit.bytes, VALUE_UNLIMITED);
+    READ("CUPOOL_MAX_CACHED=off");
+    assert_non_null(strstr(messages, "could mean no cache or no cap"));
     READ("CUPOOL_FREE=waits", "CUPOOL_LOG=off");
     assert_string_equal(messages, "");
 }

@@ -138,6 +138,22 @@ TEST(growth_releases_nothing_while_the_device_is_busy)
     assert_int_equal(budget.cached, 100 * MIB);
 }
 
+TEST(small_request_leaves_a_vastly_larger_empty_slab_alone)
+{
+    cycle(GIB);
+    assert_int_equal(take(2 * MIB)->slab->size, 16 * MIB);
+    assert_int_equal(take(20 * MIB)->slab->size, GIB);
+}
+
+TEST(giant_and_ordinary_slabs_are_not_traded_for_each_other)
+{
+    for (int round = 0; round < 3; round++) {
+        cycle(5 * GIB);
+        cycle(4 * MIB);
+    }
+    assert_int_equal(fake.slabs_made, 2);
+}
+
 TEST(slab_shrinks_to_the_request_when_memory_is_short)
 {
     fake.capacity = 7 * MIB;
@@ -257,6 +273,8 @@ int main(void)
         POOL_TEST(small_and_large_requests_have_slabs_of_their_own),
         POOL_TEST(growth_trades_the_empty_slabs_for_one_as_large),
         POOL_TEST(growth_releases_nothing_while_the_device_is_busy),
+        POOL_TEST(small_request_leaves_a_vastly_larger_empty_slab_alone),
+        POOL_TEST(giant_and_ordinary_slabs_are_not_traded_for_each_other),
         POOL_TEST(slab_shrinks_to_the_request_when_memory_is_short),
         POOL_TEST(giant_slab_is_never_split_and_serves_similar_sizes),
         POOL_TEST(without_splitting_a_slab_serves_only_its_exact_size),

@@ -166,3 +166,13 @@ SCENARIO(local_plugin_finds_its_own_dependencies)
     open_driver();
     allocate_ten_times(allocate, release);
 }
+
+SCENARIO(stub_loads_the_driver_on_first_use)
+{
+    CHECK(dlopen("$ORIGIN/libstub.so", RTLD_NOW | RTLD_GLOBAL));
+    void *(*stub_finds)(const char *name) = dlsym(RTLD_DEFAULT, "stub_finds");
+    void *allocate = stub_finds("cuMemAlloc"), *release = stub_finds("cuMemFree");
+    open_driver();
+    CHECK(allocate && release);
+    allocate_ten_times(allocate, release);
+}

@@ -161,3 +161,68 @@ SCENARIO(peer_device_reads_a_kernels_output_after_a_free)
     COPY(gpu.first, AT_ONCE, gpu.result, block);
     EQUAL(peek(gpu.result), 7);
 }
+
+SCENARIO(free_waits_for_a_peer_that_uses_the_block)
+{
+    CUcontext second = open_two_devices();
+    CUcontext first = gpu.context;
+    CUdeviceptr block = device_block(4 * MIB);
+    poke(block, 7);
+    OK(cuCtxSetCurrent(second));
+    gpu_prepare();
+    OK(cuCtxEnablePeerAccess(first, 0));
+    COPY(gpu.first, SLOW, gpu.result, block);
+
+    OK(cuCtxSetCurrent(first));
+    OK(cuMemFree(block));
+    poke(device_block(4 * MIB), 8);
+    OK(cuCtxSetCurrent(second));
+    EQUAL(peek(gpu.result), 7);
+}
+
+static CUdeviceptr victim;
+
+static void free_victim(void)
+{
+    OK(cuMemFree(victim));
+}
+
+static void allocate_much(void)
+{
+    device_block(64 * MIB);
+}
+
+/* One device's kernel spins until the other's has run, as in a collective operation. */
+SCENARIO(one_device_captures_and_launches_while_the_other_waits_in_a_free)
+{
+    CUcontext second = open_two_devices();
+    struct gpu first = gpu;
+    uint32_t *flag = pinned_block(64, CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP);
+    *flag = 0;
+    OK(cuCtxSetCurrent(second));
+    gpu_prepare();
+    struct gpu other = gpu;
+    gpu = first;
+    OK(cuCtxSetCurrent(first.context));
+
+    bool is_real_free = scenario_argument;
+    victim = is_real_free ? managed_block(MIB) : device_block(MIB);
+    OK(cuMemFree(device_block(4 * MIB)));
+    spin_until(first.first, address_of(flag));
+    pthread_t freeing = start_thread(free_victim);
+    sleep_ms(50);
+    pthread_t growing = start_thread(allocate_much);
+    sleep_ms(50);
+
+    OK(cuCtxSetCurrent(second));
+    if (!is_real_free) {
+        OK(cuStreamBeginCapture(other.first, CU_STREAM_CAPTURE_MODE_RELAXED));
+        end_capture(other.first);
+    }
+    LAUNCH(other.put, other.second, AT_ONCE, address_of(flag), 1);
+    OK(cuCtxSynchronize());
+    join_thread(freeing);
+    join_thread(growing);
+    OK(cuCtxSetCurrent(first.context));
+    EQUAL(peek(first.result), 1);
+}

@@ -93,3 +93,15 @@ SCENARIO(memory_runs_out)
     free_something();
     EQUAL(cuMemAlloc(&(CUdeviceptr){0}, free_bytes() + GIB), CUDA_ERROR_OUT_OF_MEMORY);
 }
+
+SCENARIO(blocks_are_freed_through_a_looked_up_address)
+{
+    __typeof__(cuMemFree) *release;
+    gpu_start();
+    OK(cuGetProcAddress("cuMemFree", (void **)&release, 12000, 0, NULL));
+    primary_context(0);
+    CUdeviceptr first = device_block(100), second = device_block(100);
+    OK(release(first));
+    check_extent(second, 100);
+    OK(release(second));
+}

@@ -287,3 +287,14 @@ SCENARIO(sync_memops_belongs_to_one_block_and_ends_with_it)
     free_plain(block);
     OBSERVE(attribute_of(device_block(1000), CU_POINTER_ATTRIBUTE_SYNC_MEMOPS), 0);
 }
+
+SCENARIO(mapping_attributes_cover_the_block_alone)
+{
+    gpu_open();
+    OK(cuMemFree(device_block(32 * MIB)));
+    for (int round = 0; round < 2; round++) {
+        CUdeviceptr block = device_block(6 * MIB - 5);
+        EQUAL(attribute_of(block + 3 * MIB, CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR), block);
+        EQUAL(attribute_of(block + 3 * MIB, CU_POINTER_ATTRIBUTE_MAPPING_SIZE), 6 * MIB);
+    }
+}

@@ -198,3 +198,75 @@ SCENARIO(probing_for_the_largest_size_does_not_pause_at_every_try)
     peer_signal(neighbour);
     peer_finish(neighbour);
 }
+
+SCENARIO(managed_memory_gets_memory_that_was_freed_after_it_was_made)
+{
+    gpu_open();
+    CUdeviceptr managed = managed_block(64 * MIB);
+    fill_and_free_the_device("the first touch");
+    PUT(gpu.first, AT_ONCE, managed, 7);
+    EQUAL(peek(managed), 7);
+}
+
+SCENARIO(small_block_does_not_hold_on_to_a_large_freed_one)
+{
+    gpu_open();
+    size_t before = free_bytes();
+    OK(cuMemFree(device_block(3 * GIB)));
+    device_block(2 * MIB);
+    device_block(before - GIB);
+}
+
+static void retain_and_release(void)
+{
+    CUcontext context;
+    OK(cuDevicePrimaryCtxRetain(&context, 0));
+    OK(cuDevicePrimaryCtxRelease(0));
+}
+
+SCENARIO(freed_memory_is_there_while_another_thread_releases_the_context)
+{
+    gpu_open();
+    size_t tenth = free_bytes() / 10;
+    CUdeviceptr block = device_block(4 * tenth);
+    LAUNCH(gpu.await, gpu.first, 10 * SLOW, gpu.result, gpu.flag);
+    OK(cuMemFree(block));
+    pthread_t thread = start_thread(retain_and_release);
+    sleep_ms(20);
+    device_block(8 * tenth);
+    join_thread(thread);
+}
+
+SCENARIO(request_that_cannot_fit_fails_without_waiting_for_a_spinning_kernel)
+{
+    CUdeviceptr block;
+    gpu_open();
+    size_t most = free_bytes() / 10 * 6;
+    device_block(most);
+    OK(cuMemFree(device_block(4 * MIB)));
+    spin_on(gpu.first);
+    EQUAL(cuMemAlloc(&block, most), CUDA_ERROR_OUT_OF_MEMORY);
+    EQUAL(cuMemAllocAsync(&block, GIB * MIB, gpu.second), CUDA_ERROR_OUT_OF_MEMORY);
+    release_spinner();
+}
+
+SCENARIO(block_is_freed_async_and_the_program_goes_quiet)
+{
+    gpu_open();
+    OK(cuMemFreeAsync(device_block(400 * MIB), gpu.first));
+    OK(cuCtxSynchronize());
+    sleep_ms(1000);
+}
+
+SCENARIO(work_comes_before_and_after_all_frees)
+{
+    gpu_start();
+    primary_context(0);
+    LAUNCH(kernel_in(load_module(ptx_printing), "say"), NULL, AT_ONCE);
+    gpu_prepare();
+    for (int round = 0; round < 100; round++)
+        OK(cuMemFree(device_block(400 * MIB)));
+    poke(gpu.word, 1);
+    OK(cuCtxSynchronize());
+    sleep_ms(1000);
+}

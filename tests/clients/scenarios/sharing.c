@@ -1,4 +1,5 @@
 /* Other processes' and other devices' view of a block: IPC and dma-buf. */
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include "support/memory.h"
@@ -128,4 +129,24 @@ SCENARIO(dma_buf_export_covers_a_live_block_only)
     PUT(gpu.first, SLOW, block, 1);
     OK(cuMemFree(block));
     OBSERVE(export_dma_buf(block, 4 * MIB), CUDA_ERROR_INVALID_VALUE);
+}
+
+/* The library's name is all that matters here; this one is a copy of the test plug-in. */
+SCENARIO(video_library_is_loaded_between_two_frees)
+{
+    gpu_open();
+    free_something();
+    CHECK(dlopen("$ORIGIN/libnvcuvid.so", RTLD_NOW));
+    free_something();
+}
+
+SCENARIO(event_is_exported_between_two_frees)
+{
+    CUevent event;
+    CUipcEventHandle handle;
+    gpu_open();
+    OK(cuEventCreate(&event, CU_EVENT_INTERPROCESS | CU_EVENT_DISABLE_TIMING));
+    free_something();
+    OK(cuIpcGetEventHandle(&handle, event));
+    free_something();
 }
