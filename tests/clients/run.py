@@ -115,8 +115,6 @@ def execute(command: list[str], settings: dict[str, str], folder: Path, time_out
 
 
 def check_status(run: Run, outcome: Outcome) -> None:
-    if run.driver == "gpu" and "libcuda.so.1: cannot open shared object" in outcome.stderr:
-        raise Skip("there is no GPU")
     reason = re.search("^skip: (.*)", outcome.stdout, re.MULTILINE)
     if reason:
         raise Skip(reason[1])
@@ -194,16 +192,18 @@ def describe(command: list[str], settings: dict[str, str], outcome: Outcome) -> 
     return "\n".join(f"  {line}" for line in lines)
 
 
-def has_real_gpu(library_path: str) -> bool:
-    probe = "import ctypes; exit(ctypes.CDLL('libcuda.so.1').cuInit(0) != 0)"
-    settings = os.environ | {"LD_LIBRARY_PATH": library_path}
+def has_real_gpu(run: Run) -> bool:
+    probe = "import ctypes; driver = ctypes.CDLL('libcuda.so.1')"
+    if not run.case.sim:  # cuInit is slow, and the other clients skip by themselves if it fails
+        probe += "; exit(driver.cuInit(0) != 0)"
+    settings = os.environ | {"LD_LIBRARY_PATH": run.library_path()}
     return not subprocess.run(
         [sys.executable, "-c", probe], env=settings, capture_output=True
     ).returncode
 
 
-def check_can_run(run: Run, command: list[str]) -> None:
-    if not run.case.sim and run.way == "bare" and not has_real_gpu(run.library_path()):
+def check_can_run(run: Run, command: list[str], is_first: bool) -> None:
+    if run.driver == "gpu" and is_first and not has_real_gpu(run):
         raise Skip("there is no GPU")
     for word, path in zip(run.case.command, command):
         if (word.startswith("@") or path == command[0]) and not shutil.which(path):
@@ -216,7 +216,7 @@ def check_can_run(run: Run, command: list[str]) -> None:
 def perform(run: Run, bare_output: str | None) -> str:
     """Returns what the client printed."""
     command = [run.built(word) for word in run.case.command]
-    check_can_run(run, command)
+    check_can_run(run, command, is_first=bare_output is None)
     with tempfile.TemporaryDirectory(prefix="cupool-client-") as folder:
         settings = run.settings(Path(folder))
         outcome = execute(command, settings, Path(folder), run.case.time_out_s)
