@@ -35,7 +35,8 @@ static bool may_pool(const struct context *context, const struct request *reques
 {
     return request->variety != NOT_POOLED && books.pooling && context_is_usable(context) &&
            context->faults_ruled_out == books.faults && !capture_is_open() &&
-           (request->kind != KIND_DEVICE || request->size <= context->device->total);
+           (request->kind != KIND_DEVICE ||
+            (request->size <= context->device->total && !context->device->squeezed));
 }
 
 static bool take_from_pool(struct context *context, const struct request *request)
@@ -139,7 +140,7 @@ static CUresult attempt(const struct request *request, struct pressure *pressure
     CUresult result = CUDA_SUCCESS;
     if (!context || !may_pool(context, request) || !take_from_pool(context, request))
         result = take_from_driver(context, request);
-    if (context && request->kind == KIND_DEVICE)
+    if (context && (request->kind == KIND_DEVICE || request->kind == KIND_ARRAY))
         pressure->device = context->device;
     bool review = !result && managed_needs_review();
     context_unlock(context);

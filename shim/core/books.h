@@ -9,6 +9,7 @@
 #pragma once
 
 #include "core/table.h"
+#include "observe/clock.h"
 #include "observe/options.h"
 #include "pool/pool.h"
 
@@ -40,6 +41,14 @@ static inline void books_lock(void)
 static inline void books_unlock(void)
 {
     pthread_mutex_unlock(&books.lock);
+}
+
+/* For a loop that waits for another thread. */
+static inline void books_yield(void)
+{
+    books_unlock();
+    clock_sleep(20 * MICROSECOND);
+    books_lock();
 }
 
 static inline bool books_can_fence(void)

@@ -1,7 +1,6 @@
 #include "core/capture.h"
 
 #include "core/fence.h"
-#include "observe/clock.h"
 
 #include <stdlib.h>
 
@@ -13,7 +12,7 @@ struct capture {
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct link captures = {&captures, &captures};
-static atomic_uint open_captures, holders;
+static atomic_uint open_captures;
 
 bool capture_is_open(void)
 {
@@ -28,20 +27,20 @@ bool capture_includes(CUstream stream)
 }
 
 /* Each side counts itself in before it looks at the other, so one of them always gives way. */
-bool capture_hold_off(void)
+bool capture_hold_off(struct context *context)
 {
     if (open_captures)
         return false;
-    holders++;
+    context->capture_holders++;
     if (!open_captures)
         return true;
-    holders--;
+    context->capture_holders--;
     return false;
 }
 
-void capture_allow(void)
+void capture_allow(struct context *context)
 {
-    holders--;
+    context->capture_holders--;
 }
 
 static struct capture capture_on(CUstream stream)
@@ -73,12 +72,20 @@ static void close_matching(struct capture wanted)
     pthread_mutex_unlock(&lock);
 }
 
+/* The driver also makes a capture's beginning wait for a free in another thread. */
+static void await_holders(CUcontext handle)
+{
+    struct context *context = context_lock(handle);
+    while (context && context->capture_holders)
+        books_yield();
+    context_unlock(context);
+}
+
 CUresult capture_begin(const struct call *call, CUstream stream)
 {
-    /* The driver also makes a capture's beginning wait for a free in another thread. */
+    struct capture begun = capture_on(stream);
     open_captures++;
-    while (holders)
-        clock_sleep(20 * MICROSECOND);
+    await_holders(begun.context);
     fence_pay();
 
     CUresult result = driver_forward(call);
@@ -89,7 +96,7 @@ CUresult capture_begin(const struct call *call, CUstream stream)
     struct capture *capture = malloc(sizeof *capture);
     if (!capture)
         return result; /* it counts as open for good, which is slow but safe */
-    *capture = capture_on(stream);
+    *capture = begun;
     pthread_mutex_lock(&lock);
     list_append(&captures, &capture->link);
     pthread_mutex_unlock(&lock);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "driver/driver.h"
+#include "core/context.h"
 
 CUresult capture_begin(const struct call *call, CUstream stream);
 CUresult capture_end(const struct call *call, CUstream stream);
@@ -16,6 +16,7 @@ bool capture_is_open(void);
 /* Whether work sent to the stream would become a graph node, or be refused for a capture. */
 bool capture_includes(CUstream stream);
 
-/* False if a capture is open. Otherwise none begins until capture_allow(). */
-bool capture_hold_off(void);
-void capture_allow(void);
+/* False if a capture is open. Otherwise none begins in this context until capture_allow(). One may
+ * begin in another, so calls that a capture forbids everywhere still need relaxed mode. */
+bool capture_hold_off(struct context *context);
+void capture_allow(struct context *context);

@@ -122,6 +122,12 @@ void contexts_each(void (*chore)(struct context *context, void *argument), void 
     }
 }
 
+void contexts_await_ends(void)
+{
+    while (books.table.contexts_ending)
+        books_yield();
+}
+
 /* Null while the device has none. Asking must not bring it to life. */
 static CUcontext primary_of(CUdevice ordinal)
 {

@@ -44,6 +44,7 @@ struct context {
     struct store *stores[STORES];
     struct point *spare_points;
 
+    atomic_uint capture_holders;
     _Atomic CUdeviceptr token;
     _Atomic CUstream fill_stream;
     _Atomic uint64_t submitted_at_last_wait;
@@ -75,10 +76,18 @@ void context_end_chore(struct context *context);
 /* Calls `chore` for each live context, holding a chore and the lock, which `chore` may drop. */
 void contexts_each(void (*chore)(struct context *context, void *argument), void *argument);
 
+/* Returns, having dropped the lock meanwhile, when contexts_each() would skip no context. */
+void contexts_await_ends(void);
+
 /* The context is gone, and all its memory with it. */
 void context_forget(struct context *context);
 
 void context_lose(struct context *context);
+
+static inline bool context_has_peer(const struct context *owner, const struct context *peer)
+{
+    return owner->peer_devices >> peer->device->ordinal & 1;
+}
 
 static inline bool context_is_usable(const struct context *context)
 {

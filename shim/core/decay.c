@@ -1,6 +1,5 @@
 #include "core/decay.h"
 
-#include "core/gate.h"
 #include "core/managed.h"
 #include "core/process.h"
 #include "core/store.h"
@@ -23,15 +22,8 @@ static void sweep_context(struct context *context, void *unused)
 {
     (void)unused;
     stores_collect(context, false);
-    if (!stores_are_overdue(context))
-        return;
-    books_unlock();
-    bool idle = gate_close_when_idle(context, PATIENCE);
-    books_lock();
-    if (idle) {
-        stores_trim(context, TRIM_OVERDUE);
-        gate_open();
-    }
+    if (stores_are_overdue(context))
+        stores_trim_if_idle(context, TRIM_OVERDUE, PATIENCE);
 }
 
 static void note_overdue(struct context *context, void *held)

@@ -27,7 +27,7 @@ uint64_t device_room(const struct device *device);
 bool device_claim(struct device *device, uint64_t size);
 void device_unclaim(struct device *device, uint64_t size);
 
-/* A squeezed device caches nothing. */
+/* A squeezed device caches nothing: see managed.h. */
 void device_squeeze(struct device *device, bool squeezed);
 
 /* The budgets of all devices added up. */

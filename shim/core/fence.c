@@ -1,6 +1,5 @@
 #include "core/fence.h"
 
-#include "core/capture.h"
 #include "core/gate.h"
 #include "core/process.h"
 #include "driver/scope.h"
@@ -18,22 +17,16 @@ static void mark_paid(uint64_t fences)
         ;
 }
 
-static CUresult await(CUevent event)
-{
-    CUstreamCaptureMode mode = scope_relax();
-    CUresult result = DRIVER(cuEventSynchronize)(event);
-    scope_unrelax(mode);
-    return result;
-}
-
 void fence_pay(void)
 {
     uint64_t fences = issued;
     if (paid >= fences)
         return;
+    CUstreamCaptureMode mode = scope_relax();
     /* The only failure is a kernel's fault, which the program's next call returns as well. */
-    if (driver_is_fault(await(owed_event)))
+    if (driver_is_fault(DRIVER(cuEventSynchronize)(owed_event)))
         books.faults++;
+    scope_unrelax(mode);
     mark_paid(fences);
 }
 
@@ -71,27 +64,23 @@ CUresult fence_issue(struct context *context)
     return CUDA_SUCCESS;
 }
 
-static CUresult wait_for_work(struct context *context)
+static CUresult synchronize(struct context *context)
 {
-    /* The work may be waiting for another context, which must be free to begin a capture. */
-    if (books.several_contexts && context->fence &&
-        !DRIVER(cuCtxRecordEvent)(context->handle, context->fence)) {
-        capture_allow();
-        return await(context->fence);
-    }
-    bool pushed;
+    bool pushed, relaxed = books.several_contexts;
+    CUstreamCaptureMode mode = relaxed ? scope_relax() : 0;
     CUresult result = scope_enter(context->handle, &pushed);
     if (!result)
         result = DRIVER(cuCtxSynchronize)();
     scope_leave(pushed);
-    capture_allow();
+    if (relaxed)
+        scope_unrelax(mode);
     return result;
 }
 
 CUresult fence_wait(struct context *context)
 {
     uint64_t fences = issued, submitted = context->probe ? 0 : gate_submitted();
-    CUresult result = wait_for_work(context);
+    CUresult result = synchronize(context);
     if (result)
         return result;
     if (!context->probe)

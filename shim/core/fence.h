@@ -10,8 +10,7 @@
 /* No capture may be open: see capture_hold_off(). */
 CUresult fence_issue(struct context *context);
 
-/* Waits for all the context's work, as a real free does, and ends the caller's capture_hold_off().
- */
+/* Waits for all the context's work, as a real free does. No capture may be open. */
 CUresult fence_wait(struct context *context);
 
 /* The program's own cuCtxSynchronize, which on an old driver is how we know of an idle context. */

@@ -26,30 +26,43 @@ static bool defer(struct context *context, struct record *record)
     struct point *point;
     const struct pool_budget *budget = store_of(record)->pool.budget;
     if (books.options.free_mode != FREE_DEFER || !context->probe ||
-        budget->parked > budget->max_cached || !capture_hold_off())
+        budget->parked > budget->max_cached || !capture_hold_off(context))
         return false;
     CUresult result = point_after_context(context, &point);
-    capture_allow();
+    capture_allow(context);
     if (!result)
         park(record, CONTEXT_LANE, point);
     return !result;
+}
+
+/* A real free would have waited for all work so far, so releasing slabs now blocks no longer. */
+static bool trim_at_once(struct pool *pool)
+{
+    return pool_is_overdue(pool) && !capture_is_open() && pool_trim(pool, false);
+}
+
+/* During our wait, unlike the driver's, other threads could start work that must not be awaited. */
+static void trim_after_wait(struct context *context, struct pool *pool)
+{
+    pool_collect(pool, false);
+    if (pool_is_overdue(pool))
+        stores_trim_if_idle(context, TRIM_OVERDUE, 0);
 }
 
 static CUresult free_block(struct context *context, struct record *record)
 {
     struct pool *pool = &store_of(record)->pool;
     enum wait_reason reason = WAIT_NONE;
+    bool trimmed = trim_at_once(pool);
     if (!defer(context, record)) {
         CUresult result = order_before_reuse(context, record->kind, &reason);
         if (result)
             return result;
         pool_give(pool, record->block);
-        if (reason != WAIT_NONE)
-            pool_collect(pool, false);
     }
-
-    /* The real free would have waited here, so this is where slabs can always go back. */
-    if (pool_is_overdue(pool) && pool_trim(pool, false) && reason == WAIT_NONE)
+    if (reason != WAIT_NONE)
+        trim_after_wait(context, pool);
+    else if (trim_at_once(pool) || trimmed)
         books.table.counters.waits[WAIT_TRIM]++;
     return CUDA_SUCCESS;
 }

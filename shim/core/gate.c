@@ -1,6 +1,7 @@
 #include "core/gate.h"
 
 #include "core/capture.h"
+#include "driver/scope.h"
 #include "observe/clock.h"
 
 #include <stdalign.h>
@@ -59,20 +60,51 @@ static bool is_still_at(uint64_t submitted)
     return entered == submitted;
 }
 
-/* With captures held off, these calls are safe in any capture mode. */
 static bool has_finished(struct context *context, uint64_t submitted, uint64_t deadline)
 {
     /* Before CUDA 12.5 one cannot ask, only know that nothing has followed the last wait. */
     if (!context->probe)
         return submitted == context->submitted_at_last_wait;
 
+    CUstreamCaptureMode mode = scope_relax();
     CUresult result = DRIVER(cuCtxRecordEvent)(context->handle, context->probe);
-    if (result)
-        return false;
-    do
-        result = DRIVER(cuEventQuery)(context->probe);
-    while (result == CUDA_ERROR_NOT_READY && clock_now() < deadline);
+    if (!result) {
+        do
+            result = DRIVER(cuEventQuery)(context->probe);
+        while (result == CUDA_ERROR_NOT_READY && clock_now() < deadline);
+    }
+    scope_unrelax(mode);
     return !result;
+}
+
+struct peers {
+    const struct context *owner;
+    uint64_t submitted, deadline;
+    bool finished;
+};
+
+static void ask_peer(struct context *peer, void *argument)
+{
+    struct peers *peers = argument;
+    if (!context_has_peer(peers->owner, peer))
+        return;
+    books_unlock();
+    bool may_ask = capture_hold_off(peer);
+    peers->finished &= may_ask && has_finished(peer, peers->submitted, peers->deadline);
+    if (may_ask)
+        capture_allow(peer);
+    books_lock();
+}
+
+/* A release may also wait for the contexts that have the slab mapped. */
+static bool have_peers_finished(const struct context *owner, uint64_t submitted, uint64_t deadline)
+{
+    struct peers peers = {owner, submitted, deadline, true};
+    books_lock();
+    if (owner->peer_devices)
+        contexts_each(ask_peer, &peers);
+    books_unlock();
+    return peers.finished;
 }
 
 static void reopen(void)
@@ -88,7 +120,8 @@ static bool close_if_idle(struct context *context)
         uint64_t submitted = gate_submitted();
         if (!is_still_at(submitted))
             continue;
-        if (!has_finished(context, submitted, deadline))
+        if (!has_finished(context, submitted, deadline) ||
+            !have_peers_finished(context, submitted, deadline))
             return false;
         pthread_mutex_lock(&keeper);
         closed = true;
@@ -103,10 +136,10 @@ static bool try_closing(struct context *context)
 {
     if (pthread_mutex_trylock(&prober))
         return false;
-    if (capture_hold_off()) {
+    if (capture_hold_off(context)) {
         if (close_if_idle(context))
             return true;
-        capture_allow();
+        capture_allow(context);
     }
     pthread_mutex_unlock(&prober);
     return false;
@@ -134,9 +167,9 @@ bool gate_close_for_growth(struct context *context)
     return false;
 }
 
-void gate_open(void)
+void gate_open(struct context *context)
 {
     reopen();
-    capture_allow();
+    capture_allow(context);
     pthread_mutex_unlock(&prober);
 }

@@ -24,4 +24,4 @@ bool gate_close_when_idle(struct context *context, uint64_t patience);
 /* The same for an allocation: it polls for 10 ms, but in vain at most once a second. */
 bool gate_close_for_growth(struct context *context);
 
-void gate_open(void);
+void gate_open(struct context *context);

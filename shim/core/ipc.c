@@ -1,6 +1,7 @@
 #include "core/ipc.h"
 
 #include "core/gate.h"
+#include "driver/scope.h"
 #include "observe/log.h"
 
 #include <string.h>
@@ -55,11 +56,13 @@ static enum ipc_layout probe(void)
     static const size_t size[PROBES] = {300, 500};
     CUdeviceptr address[PROBES];
     int made = 0;
+    CUstreamCaptureMode mode = scope_relax();
     while (made < PROBES && !DRIVER(cuMemAlloc_v2)(&address[made], size[made]))
         made++;
     enum ipc_layout found = made == PROBES ? judge(address, size) : IPC_UNCHECKED;
     while (made--)
         DRIVER(cuMemFree_v2)(address[made]); /* on failure, the context's end frees it */
+    scope_unrelax(mode);
     return found;
 }
 
@@ -76,7 +79,7 @@ enum ipc_layout ipc_check_layout(struct context *context)
             log_line(LOG_INFO,
                      "this driver's IPC handles are unfamiliar; acting as CUPOOL_SPLIT=0");
     }
-    gate_open();
+    gate_open(context);
     return layout;
 }
 

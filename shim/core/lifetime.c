@@ -5,8 +5,8 @@
 #include "core/fence.h"
 #include "core/gate.h"
 #include "core/ipc.h"
+#include "core/managed.h"
 #include "core/pressure.h"
-#include "observe/clock.h"
 
 /* Says, after a successful call, whether the context is gone. Called without the lock. */
 typedef bool verdict(struct context *context);
@@ -50,11 +50,8 @@ static CUresult end(const struct call *call, struct context *context, verdict *i
     books_lock();
     context->ending++;
     books.table.contexts_ending++;
-    while (context->chores) {
-        books_unlock();
-        clock_sleep(50 * MICROSECOND);
-        books_lock();
-    }
+    while (context->chores)
+        books_yield();
     books_unlock();
 
     decay_pause();
@@ -93,6 +90,8 @@ CUresult lifetime_create(const struct call *call, CUcontext *made)
         books_lock();
     }
     context_unlock(context);
+    if (is_new)
+        managed_review(true);
     return CUDA_SUCCESS;
 }
 

@@ -4,11 +4,17 @@
 #include "core/warm.h"
 #include "driver/scope.h"
 
-/* With this much free, managed pages can at least take turns. */
-#define HEADROOM (256ULL << 20)
+#define HEADROOM (256ULL << 20)    /* wanted beyond the managed bytes */
+#define LAST_RESERVE (16ULL << 20) /* with this much free, managed pages can at least take turns   \
+                                    */
 
 static bool has_variable, any_squeezed;
-static uint64_t reserved_at_review;
+static uint64_t next_review; /* in terms of the table's bytes_ever_reserved */
+
+struct review {
+    bool may_wait, squeezed;
+    uint64_t margin;
+};
 
 static uint64_t live_bytes(void)
 {
@@ -17,12 +23,9 @@ static uint64_t live_bytes(void)
 
 bool managed_needs_review(void)
 {
-    uint64_t reserved = books.table.counters.reserved_bytes;
-    if (!live_bytes())
-        reserved_at_review = 0;
-    if (any_squeezed)
-        return reserved != reserved_at_review;
-    return live_bytes() && reserved > reserved_at_review && books.pooling;
+    if (live_bytes())
+        return books.table.bytes_ever_reserved > next_review && books.pooling;
+    return any_squeezed;
 }
 
 static uint64_t free_bytes_in(const struct context *context)
@@ -35,32 +38,45 @@ static uint64_t free_bytes_in(const struct context *context)
     return known ? available : UINT64_MAX;
 }
 
-static void review(struct context *context, void *may_wait)
+static void empty_cache(struct context *context, bool must)
 {
-    struct device *device = context->device;
+    stores_collect(context, false);
+    if (stores_are_overdue(context) && !stores_trim_if_idle(context, TRIM_DEVICE, 0) && must)
+        stores_trim(context, TRIM_DEVICE);
+}
+
+static void review_context(struct context *context, void *argument)
+{
+    struct review *review = argument;
     uint64_t needed = live_bytes() ? live_bytes() + HEADROOM : 0;
     books_unlock();
     uint64_t available = needed ? free_bytes_in(context) : UINT64_MAX;
-    if (available < needed)
-        warm_trim(device);
+    bool squeezed = available < needed;
+    if (squeezed)
+        warm_trim(context->device);
     books_lock();
 
-    device_squeeze(device, available < needed);
-    any_squeezed |= available < needed;
-    if (available < HEADROOM && *(bool *)may_wait) {
-        stores_collect(context, false);
-        stores_trim(context, TRIM_DEVICE);
-    }
+    device_squeeze(context->device, squeezed);
+    review->squeezed |= squeezed;
+    uint64_t floor = squeezed ? LAST_RESERVE : needed;
+    review->margin = smaller(review->margin, available - smaller(floor, available));
+    if (squeezed)
+        empty_cache(context, review->may_wait && available < LAST_RESERVE);
 }
 
 void managed_review(bool may_wait)
 {
+    /* Other processes take memory too, so even a wide margin is looked at again. */
+    struct review review = {.may_wait = may_wait, .margin = HEADROOM};
     books_lock();
-    any_squeezed = false;
-    contexts_each(review, &may_wait);
-    if (any_squeezed && may_wait)
-        stores_settle();
-    reserved_at_review = books.table.counters.reserved_bytes;
+    if (books.pooling && (live_bytes() || any_squeezed)) {
+        uint64_t reserved = books.table.bytes_ever_reserved;
+        contexts_each(review_context, &review);
+        any_squeezed = review.squeezed;
+        next_review = reserved + review.margin;
+    } else {
+        next_review = 0;
+    }
     books_unlock();
 }
 
@@ -68,8 +84,6 @@ void managed_note_variable(void)
 {
     books_lock();
     has_variable = true;
-    bool needed = managed_needs_review();
     books_unlock();
-    if (needed)
-        managed_review(true);
+    managed_review(true);
 }

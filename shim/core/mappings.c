@@ -2,6 +2,7 @@
 
 #include "core/exposure.h"
 #include "core/fence.h"
+#include "core/managed.h"
 #include "core/pressure.h"
 
 #include <stdlib.h>
@@ -80,6 +81,8 @@ CUresult mappings_create(const struct call *call, CUmemGenericAllocationHandle *
     do
         result = create(call, handle, size, device);
     while (result == CUDA_ERROR_OUT_OF_MEMORY && pressure_relieve(&pressure));
+    if (!result && on_device)
+        managed_review(true);
     if (!result && !on_device)
         exposure_begin(WAIT_HOST_MEMORY, "cuMemCreate memory on the host");
     return result;

@@ -40,13 +40,15 @@ static enum wait_reason reason_to_wait(const struct context *context, enum kind 
 /* A peer's kernels can be using the block too. Its fault is not this context's to report. */
 static void wait_for_peer(struct context *peer, void *owner)
 {
-    if (!(((struct context *)owner)->peer_devices >> peer->device->ordinal & 1))
+    if (!context_has_peer(owner, peer))
         return;
     books_unlock();
-    if (capture_hold_off())
+    if (capture_hold_off(peer)) {
         fence_wait(peer);
-    else
+        capture_allow(peer);
+    } else {
         token_free(peer);
+    }
     books_lock();
 }
 
@@ -54,16 +56,15 @@ static CUresult fence_or_wait(struct context *context, enum wait_reason *reason)
 {
     if (*reason == WAIT_NONE)
         exposure_check_libraries();
-    if (!capture_hold_off()) {
+    if (!capture_hold_off(context)) {
         *reason = WAIT_CAPTURE;
         return token_free(context);
     }
     if (*reason == WAIT_NONE && fence_issue(context))
         *reason = WAIT_FAULT;
-    if (*reason != WAIT_NONE)
-        return fence_wait(context);
-    capture_allow();
-    return CUDA_SUCCESS;
+    CUresult result = *reason == WAIT_NONE ? CUDA_SUCCESS : fence_wait(context);
+    capture_allow(context);
+    return result;
 }
 
 CUresult order_before_reuse(struct context *context, enum kind kind, enum wait_reason *reason)
@@ -81,8 +82,10 @@ CUresult order_before_reuse(struct context *context, enum kind kind, enum wait_r
         fence_pay();
         books_lock();
     }
-    if (context->peer_devices)
+    if (context->peer_devices) {
+        contexts_await_ends();
         contexts_each(wait_for_peer, context);
+    }
 
     if (*reason == WAIT_NONE)
         books.table.counters.fences++;

@@ -10,8 +10,7 @@
 #include <inttypes.h>
 
 enum {
-    ROUNDS_ALWAYS_RETRIED = 2, /* another thread may have released what this one needs */
-    MOST_ROUNDS = 8,           /* other threads can refill the cache for ever */
+    MOST_ROUNDS = 32, /* other threads can refill the cache for ever */
     INFO_TRIES = 4,
 };
 
@@ -32,15 +31,25 @@ static void reclaim_from(struct context *context, void *argument)
         stores_trim(context, device && !device->integrated ? TRIM_DEVICE : TRIM_EVERYTHING);
 }
 
+static uint64_t activity(void)
+{
+    const struct usage *total = &books.table.counters.total;
+    return 2 * total->allocs - total->live_blocks + survey_traffic();
+}
+
+/* False once the call has failed with nothing cached or parked, and no other thread in between. */
 static bool reclaim(struct pressure *pressure)
 {
     struct reclaim reclaim = {pressure, 0};
     books_lock();
+    contexts_await_ends();
     stores_settle();
     contexts_each(reclaim_from, &reclaim);
     stores_settle();
+    uint64_t before = pressure->activity;
+    pressure->activity = activity();
     books_unlock();
-    return reclaim.released || pressure->round <= ROUNDS_ALWAYS_RETRIED;
+    return pressure->round <= 2 || reclaim.released || pressure->activity != before;
 }
 
 static void explain(const struct pressure *pressure)
@@ -73,13 +82,14 @@ static bool could_fit(const struct pressure *pressure)
     if (pressure->on_host)
         return pressure->size <= host_total_memory();
     struct survey survey = survey_take(pressure->device);
-    return !survey.known ||
-           pressure->size <= smaller(survey.free + survey.foreign, survey.room) + survey.spare;
+    if (!survey.known || !survey.steady)
+        return pressure->size <= survey.largest;
+    return pressure->size <= smaller(survey.free + survey.foreign, survey.room) + survey.spare;
 }
 
 bool pressure_relieve(struct pressure *pressure)
 {
-    if (pressure->round || (!is_only_recording() && could_fit(pressure))) {
+    if (pressure->deadline || (!is_only_recording() && could_fit(pressure))) {
         if (!pressure->deadline && ++pressure->round <= MOST_ROUNDS && reclaim(pressure))
             return true;
         if (neighbours_await(pressure))
@@ -105,21 +115,15 @@ static void collect_on(struct context *context, void *device)
         stores_collect(context, false);
 }
 
-static uint64_t slab_traffic(void)
-{
-    return books.table.counters.driver_allocs + books.table.counters.driver_frees +
-           devices_total().in_transit;
-}
-
 /* A slab released between the driver's answer and ours would be counted twice, or not at all. */
 static CUresult ask_steadily(struct device *device, size_t *free_bytes, size_t *total_bytes)
 {
     for (int tries = 1;; tries++) {
-        uint64_t traffic = slab_traffic();
+        uint64_t traffic = survey_traffic();
         books_unlock();
         CUresult result = DRIVER(cuMemGetInfo_v2)(free_bytes, total_bytes);
         books_lock();
-        if (result || (traffic == slab_traffic() && !device->budget.in_transit) ||
+        if (result || (traffic == survey_traffic() && !device->budget.in_transit) ||
             tries == INFO_TRIES)
             return result;
         stores_settle();

@@ -10,7 +10,7 @@ struct pressure {
     bool on_host;
 
     unsigned round;
-    uint64_t deadline, last_free;
+    uint64_t activity, deadline, last_free;
 };
 
 /* Applies the next remedy. False when trying the call again is pointless. */

@@ -124,8 +124,7 @@ static bool begin_quiet(void *self)
 
 static void end_quiet(void *self)
 {
-    (void)self;
-    gate_open();
+    gate_open(((struct store *)self)->context);
 }
 
 static uint64_t now(void *self)
@@ -198,11 +197,20 @@ uint64_t stores_trim(struct context *context, enum trim which)
     return released;
 }
 
+bool stores_trim_if_idle(struct context *context, enum trim which, uint64_t patience)
+{
+    books_unlock();
+    bool idle = gate_close_when_idle(context, patience);
+    books_lock();
+    if (idle) {
+        stores_trim(context, which);
+        gate_open(context);
+    }
+    return idle;
+}
+
 void stores_settle(void)
 {
-    while (devices_total().in_transit || books.pinned.in_transit || books.table.contexts_ending) {
-        books_unlock();
-        clock_sleep(50 * MICROSECOND);
-        books_lock();
-    }
+    while (devices_total().in_transit || books.pinned.in_transit)
+        books_yield();
 }

@@ -25,5 +25,9 @@ enum trim { TRIM_OVERDUE, TRIM_DEVICE, TRIM_EVERYTHING };
 /* Releases empty slabs, which waits for the context's work. Returns their bytes. */
 uint64_t stores_trim(struct context *context, enum trim which);
 
-/* Returns once no other thread is in the middle of releasing, unparking or ending a context. */
+/* The same, but only if the context is idle within `patience` nanoseconds; it never waits for it.
+ */
+bool stores_trim_if_idle(struct context *context, enum trim which, uint64_t patience);
+
+/* Returns once no other thread is in the middle of releasing or unparking. */
 void stores_settle(void);

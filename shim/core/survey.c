@@ -6,31 +6,48 @@
 #define MOST_OVERHEAD (1ULL << 30)
 enum { OVERHEAD_SHARE = 64 };
 
-static uint64_t spare_bytes(void)
+struct census {
+    uint64_t devices, largest;
+};
+
+static void count(struct context *context, void *argument)
 {
-    return books.table.counters.reserved_bytes - books.table.counters.total.live_bytes;
+    struct census *census = argument;
+    census->devices |= 1ULL << context->device->ordinal;
+    census->largest = larger(census->largest, context->device->total);
+}
+
+uint64_t survey_traffic(void)
+{
+    return books.table.counters.driver_allocs + books.table.counters.driver_frees;
 }
 
 struct survey survey_take(const struct device *device)
 {
     /* The driver answers only for the current context's device. */
+    struct census census = {0};
     struct context *context = context_lock_current();
-    bool can_ask = context && (device ? device == context->device : !books.several_contexts);
-    device = can_ask ? context->device : NULL;
-    uint64_t spare_before = spare_bytes();
+    contexts_each(count, &census);
+    bool is_only = context && census.devices == 1ULL << context->device->ordinal;
+    device = context && (device ? device == context->device : is_only) ? context->device : NULL;
+    uint64_t traffic = survey_traffic();
     context_unlock(context);
 
     size_t available, total;
-    if (!can_ask || DRIVER(cuMemGetInfo_v2)(&available, &total))
-        return (struct survey){0};
+    struct survey survey = {.largest = census.largest ? census.largest : UINT64_MAX};
+    if (!device || DRIVER(cuMemGetInfo_v2)(&available, &total))
+        return survey;
 
     books_lock();
-    uint64_t ours = books.table.devices[device->ordinal].reserved;
-    struct survey survey = {true, available, device_room(device),
-                            larger(spare_before, spare_bytes()),
-                            total - available > ours ? total - available - ours : 0};
+    const struct counters *counters = &books.table.counters;
+    uint64_t used = total - available, ours = books.table.devices[device->ordinal].reserved;
+    survey.known = true;
+    survey.steady = traffic == survey_traffic() && !device->budget.in_transit && !device->claimed;
+    survey.free = available;
+    survey.room = device_room(device);
+    survey.spare = counters->reserved_bytes - counters->total.live_bytes;
     books_unlock();
-    if (survey.foreign <= smaller(total / OVERHEAD_SHARE, MOST_OVERHEAD))
-        survey.foreign = 0;
+    if (used > ours + smaller(total / OVERHEAD_SHARE, MOST_OVERHEAD))
+        survey.foreign = used - ours;
     return survey;
 }

@@ -107,6 +107,7 @@ static void list_span(struct table *table, struct span *span)
     if (is_ranged(span))
         ranges_insert(&table->spans, &span->range);
     span->listed = true;
+    table->bytes_ever_reserved += span->range.size;
     count_reserved(table, span, span->range.size);
 }
 

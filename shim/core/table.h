@@ -53,7 +53,7 @@ struct table {
     unsigned contexts_ending;
     void (*on_lost_slab)(struct context *context);
 
-    uint64_t last_id;
+    uint64_t last_id, bytes_ever_reserved;
     struct range *spans;
     unsigned bucket_bits;
     struct record **buckets, *first_buckets[1 << TABLE_FIRST_BUCKET_BITS];

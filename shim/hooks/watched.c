@@ -12,6 +12,21 @@ CUresult hook_need_memory(const struct call *call)
     return pressure_retry(call, driver_forward);
 }
 
+/* These can take much device memory that gets no record. */
+CUresult hook_take_memory(const struct call *call)
+{
+    CUresult result = hook_need_memory(call);
+    if (!result)
+        managed_review(true);
+    return result;
+}
+
+CUresult hook_set_limit(const struct call *call)
+{
+    fence_pay();
+    return hook_take_memory(call);
+}
+
 CUresult hook_reveal(const struct call *call)
 {
     fence_pay();

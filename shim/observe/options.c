@@ -14,7 +14,7 @@ enum { LONGEST_NAME = 40, NEAR_MISS_EDITS = 2 };
 const struct option_spec option_specs[] = {
     {"CUPOOL_LOG", OPTION_CHOICE, FIELD(log_level), "off/none/0 warn/warning/error info/debug/on/1",
      "warn", "off, warn or info",
-     "What goes to standard error. info adds the settings in force, why frees have begun to wait, "
+     "What goes to standard error. info adds whether cupool pools, why frees have begun to wait, "
      "and what is live, cached and parked when memory runs out."},
     {"CUPOOL_DISABLE", OPTION_CHOICE, FIELD(disable), SWITCH, "0", "1 or 0",
      "Do nothing at all: no pool, no records, no statistics."},
@@ -62,9 +62,10 @@ static const char *parse(const struct option_spec *spec, const char *text, void 
     case OPTION_SIZE:
         if (value_parse_choice(text, "none/off/never", &(unsigned){0}))
             return "could mean no cache or no cap";
-        return value_parse_amount(text, field) ? NULL : "is not a size";
+        return value_parse_amount(text, field) ? NULL : "is not a size or a share up to 100%";
     case OPTION_POSITIVE_SIZE:
-        return parse_positive_size(text, field) ? NULL : "is not a size above zero";
+        return parse_positive_size(text, field) ? NULL
+                                                : "is not a size above zero or a share up to 100%";
     case OPTION_TIME:
         return value_parse_time(text, field) ? NULL : "is not a time";
     case OPTION_FILE:

@@ -25,6 +25,7 @@ client_programs = [
     dependencies: [cuda_h, libdl]),
   shared_module('plugin', 'guests/plugin.c', kwargs: on_driver),
   shared_module('nvcuvid', 'guests/plugin.c', kwargs: on_driver),
+  shared_module('slow_free', 'guests/slow_free.c', dependencies: [cuda_h, libdl]),
   shared_module('stub', 'guests/stub.c', dependencies: libdl),
   shared_module('wrapper', 'guests/wrapper.c', dependencies: libdl),
   shared_module('interposer', 'guests/interposer.c', dependencies: [cuda_h, libdl]),

@@ -22,9 +22,9 @@ TREATMENTS = {
     "watched: capture": "capture_begin capture_end stream_destroy",
     "watched: exposure": "share managed_variable global_variable pool_create pool_lookup "
     "context_flags primary_flags submit_callback submit_graph submit_batch get_export_table",
-    "watched: debt": "reveal synchronize pool_destroy",
+    "watched: debt": "reveal synchronize set_limit pool_destroy",
     "watched: work": "submit",
-    "watched: memory": "need_memory",
+    "watched: memory": "need_memory take_memory",
     "watched: lookup": "get_proc_address",
 }
 

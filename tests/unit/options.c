@@ -109,7 +109,8 @@ TEST(bad_value_names_the_fix_and_leaves_the_default)
     assert_string_equal(
         messages,
         "CUPOOL_FREE=\"waits\" is not a known value (try auto, wait or defer); using auto\n"
-        "CUPOOL_LIMIT=\"0\" is not a size above zero (try 8G or 50%); using none\n");
+        "CUPOOL_LIMIT=\"0\" is not a size above zero or a share up to 100% (try 8G or 50%); using "
+        "none\n");
     assert_int_equal(options.free_mode, FREE_AUTO);
     assert_int_equal(options.limit.bytes, VALUE_UNLIMITED);
     READ("CUPOOL_MAX_CACHED=off");

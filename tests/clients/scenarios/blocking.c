@@ -102,3 +102,13 @@ SCENARIO(threads_allocate_while_another_waits_in_a_free)
 {
     while_a_thread_waits_in_a_free(allocate);
 }
+
+SCENARIO(kernel_starts_to_spin_while_freed_memory_goes_back)
+{
+    gpu_open();
+    OK(cuMemFree(device_block(64 * MIB)));
+    sleep_ms(200);
+    spin_on(gpu.first);
+    sleep_ms(400);
+    release_spinner();
+}

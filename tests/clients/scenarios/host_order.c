@@ -258,3 +258,14 @@ SCENARIO(freed_upload_source_is_not_reused_too_early)
     *(volatile uint32_t *)pinned_block(BYTES, 0) = 2;
     EQUAL(peek(gpu.word), 1);
 }
+
+SCENARIO(batched_copy_is_made_between_two_frees)
+{
+    uint32_t pageable = 0;
+    gpu_open();
+    poke(gpu.word, 7);
+    free_something();
+    download_batch(&pageable, 7);
+    free_something();
+    EQUAL(pageable, 7);
+}

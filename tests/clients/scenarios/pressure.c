@@ -270,3 +270,32 @@ SCENARIO(work_comes_before_and_after_all_frees)
     OK(cuCtxSynchronize());
     sleep_ms(1000);
 }
+
+SCENARIO(managed_variable_gets_memory_that_was_freed)
+{
+    CUdeviceptr variable;
+    gpu_open();
+    CUmodule module = load_module(ptx_managed);
+    CUfunction put = kernel_in(module, "put_managed");
+    OK(cuModuleGetGlobal(&variable, &(size_t){0}, module, "managed_word"));
+    fill_and_free_the_device("the first touch");
+    LAUNCH(put, gpu.first, AT_ONCE, 7);
+    EQUAL(peek(variable), 7);
+}
+
+SCENARIO(allocation_that_nearly_fills_the_device_does_not_wait_for_managed_memorys_sake)
+{
+    gpu_open();
+    poke(managed_block(4 * KIB), 1);
+    size_t half = free_bytes() / 2;
+    OK(cuMemFree(device_block(half - 100 * MIB)));
+    spin_on(gpu.first);
+    device_block(half);
+    release_spinner();
+}
+
+SCENARIO(three_terabytes_are_freed)
+{
+    gpu_open();
+    allocate_and_free(PIECES, 64 * GIB);
+}
