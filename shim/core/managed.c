@@ -4,9 +4,11 @@
 #include "core/warm.h"
 #include "driver/scope.h"
 
-#define HEADROOM (256ULL << 20)    /* wanted beyond the managed bytes */
-#define LAST_RESERVE (16ULL << 20) /* with this much free, managed pages can at least take turns   \
-                                    */
+/* Wanted free beyond the managed bytes. */
+#define HEADROOM (256ULL << 20)
+
+/* With this much free, managed pages can at least take turns. */
+#define LAST_RESERVE (16ULL << 20)
 
 static bool has_variable, any_squeezed;
 static uint64_t next_review; /* in terms of the table's bytes_ever_reserved */

@@ -317,7 +317,6 @@ KINDS = [
     Case("pinned_blocks_keep_their_flags_when_reused", expect="pool_hits>=24"),
     Case(
         "pinned_memory_is_freed_in_bulk",
-        gpu=False,
         env={"CUPOOL_DECAY": "off"},
         expect="reserved_bytes>=128M",
     ),
@@ -504,6 +503,8 @@ GOOD_GUEST = [
     Case(
         "program_may_be_built_with_address_sanitizer",
         run=("@demo-asan", "50"),
+        # The real driver maps memory in the shadow gap, and keeps its own until exit.
+        env={"ASAN_OPTIONS": "protect_shadow_gap=0:detect_leaks=0"},
         optional=True,
         ways=BARE + AUTO,
         expect="pool_hits>=190",
