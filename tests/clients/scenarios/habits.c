@@ -91,7 +91,7 @@ SCENARIO(memory_runs_out)
 {
     gpu_open();
     free_something();
-    EQUAL(cuMemAlloc(&(CUdeviceptr){0}, free_bytes() + GIB), CUDA_ERROR_OUT_OF_MEMORY);
+    ask_for_too_much();
 }
 
 SCENARIO(blocks_are_freed_through_a_looked_up_address)

@@ -115,7 +115,7 @@ SCENARIO(threads_come_and_go_by_the_thousand)
 
 static void run_out_of_memory(void)
 {
-    EQUAL(cuMemAlloc(&(CUdeviceptr){0}, free_bytes() + GIB), CUDA_ERROR_OUT_OF_MEMORY);
+    ask_for_too_much();
     free_something();
 }
 

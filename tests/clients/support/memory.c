@@ -121,6 +121,13 @@ size_t free_bytes(void)
     return available;
 }
 
+void ask_for_too_much(void)
+{
+    size_t total;
+    OK(cuMemGetInfo(&(size_t){0}, &total));
+    EQUAL(cuMemAlloc(&(CUdeviceptr){0}, total + GIB), CUDA_ERROR_OUT_OF_MEMORY);
+}
+
 uint64_t attribute_of(CUdeviceptr address, CUpointer_attribute attribute)
 {
     uint64_t alone = 0, in_a_list = 0;

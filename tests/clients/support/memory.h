@@ -25,6 +25,8 @@ void free_something(void);
 /* Has `count` blocks live at once, then frees them. */
 void allocate_and_free(size_t count, size_t size);
 size_t free_bytes(void);
+/* Runs out of memory, whatever other processes free meanwhile. */
+void ask_for_too_much(void);
 
 uint64_t attribute_of(CUdeviceptr address, CUpointer_attribute attribute);
 /* Both ask in every way there is. */
