@@ -6,15 +6,15 @@
 struct survey {
     uint64_t largest; /* the size of the largest device in use, or UINT64_MAX with none */
     bool known;       /* if not, the rest is zero */
-    bool steady;      /* no slab came or went meanwhile */
+    bool steady;      /* no allocation or slab came or went at the driver meanwhile */
     uint64_t free;    /* by the driver's count */
     uint64_t room;    /* under CUPOOL_LIMIT */
-    uint64_t spare;   /* reserved by us but not live*/
+    uint64_t spare;   /* reserved by us but not live */
     uint64_t foreign; /* in use, and more than our own context and code account for */
 };
 
 /* With a null device, the only one in use. Call without the books' lock. */
 struct survey survey_take(const struct device *device);
 
-/* Changes whenever a slab comes or goes. Under the lock. */
+/* Changes whenever the driver makes or frees a slab or a passed-through block. Under the lock. */
 uint64_t survey_traffic(void);
