@@ -15,7 +15,8 @@ shim_arguments += '-fno-tree-vectorize'
 # What needs no driver, and so can be unit-tested.
 shim_parts = static_library('parts',
   'core/arrays.c', 'core/lock.c', 'core/ranges.c', 'core/sieve.c', 'core/table.c',
-  'observe/counters.c', 'observe/filename.c', 'observe/host.c', 'observe/json.c',
+  'observe/counters.c', 'observe/filename.c', 'observe/host.c', 'observe/identity.c',
+  'observe/json.c',
   'observe/log.c', 'observe/options.c', 'observe/values.c',
   'pool/heap.c', 'pool/lanes.c', 'pool/pool.c', 'pool/stash.c',
   c_args: shim_arguments,

@@ -6,7 +6,7 @@
 #include "core/process.h"
 #include "core/statistics.h"
 #include "driver/driver.h"
-#include "observe/filename.h"
+#include "observe/identity.h"
 #include "observe/json.h"
 #include "observe/log.h"
 
@@ -19,42 +19,22 @@
 
 enum { SCHEMA = 1 };
 
-/* Taken at the start, because a program may overwrite its arguments and its environment. */
-static struct {
-    char *path, *draft;
-    char *command; /* words, each with its null */
-    size_t command_size;
-    char host[HOST_NAME_MAX + 1], rank[16], ranks[16];
-} self;
-
+static char *report, *draft;
 static atomic_bool knows_gpu;
 static char gpu[256], *libcuda; /* under the books' lock */
 
-static void read_command(void)
-{
-    FILE *from = fopen("/proc/self/cmdline", "re");
-    FILE *to = open_memstream(&self.command, &self.command_size);
-    for (int byte; from && to && (byte = getc(from)) != EOF;)
-        putc(byte, to);
-    if (to && !from)
-        fputs(program_invocation_name, to);
-    if (from)
-        fclose(from);
-    if (to)
-        fclose(to);
-}
-
 static void emit_identity(struct json *json)
 {
+    const struct identity *self = identity_get();
     json_number(json, "schema", SCHEMA);
     json_open_list(json, "command");
-    for (size_t at = 0; self.command && at < self.command_size; at += strlen(self.command + at) + 1)
-        json_text(json, NULL, self.command + at);
+    for (const char *word = NULL; (word = identity_word_after(word));)
+        json_text(json, NULL, word);
     json_close_list(json);
-    json_text(json, "host", self.host);
+    json_text(json, "host", self->host);
     json_number(json, "pid", (uint64_t)getpid());
-    json_text(json, "rank", self.rank);
-    json_text(json, "ranks", self.ranks);
+    json_text(json, "rank", self->rank);
+    json_text(json, "ranks", self->ranks);
     json_number(json, "cuda", (uint64_t)books.driver_version);
 }
 
@@ -77,7 +57,7 @@ static void emit_figures(struct json *json)
 /* The draft is made exclusively, so it follows no link that was planted in a shared folder. */
 static bool write_report(bool with_figures)
 {
-    struct json json = {.file = fopen(self.draft, "wxe")};
+    struct json json = {.file = fopen(draft, "wxe")};
     if (!json.file)
         return false;
     json_open(&json, NULL);
@@ -86,7 +66,7 @@ static bool write_report(bool with_figures)
         emit_figures(&json);
     json_close(&json);
     bool failed = ferror(json.file);
-    return !fclose(json.file) && !failed && !rename(self.draft, self.path);
+    return !fclose(json.file) && !failed && !rename(draft, report);
 }
 
 static void warn(void)
@@ -98,26 +78,20 @@ static void warn(void)
 static char *name_with(struct timespec now, const char *ending)
 {
     char *path;
-    return asprintf(&path, "%s/%s-%d-%lld%09ld.%s", books.options.reports, self.host, getpid(),
-                    (long long)now.tv_sec, now.tv_nsec, ending) < 0
+    return asprintf(&path, "%s/%s-%d-%lld%09ld.%s", books.options.reports, identity_get()->host,
+                    getpid(), (long long)now.tv_sec, now.tv_nsec, ending) < 0
                ? NULL
                : path;
 }
 
 void report_start(void)
 {
-    struct rank rank = environment_rank(environ);
-    snprintf(self.rank, sizeof self.rank, "%s", rank.number);
-    snprintf(self.ranks, sizeof self.ranks, "%s", rank.count ? rank.count : "");
-    gethostname(self.host, sizeof self.host - 1);
-    read_command();
-
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    self.draft = name_with(now, "part");
-    self.path = self.draft ? name_with(now, "json") : NULL;
+    draft = name_with(now, "part");
+    report = draft ? name_with(now, "json") : NULL;
     mkdir(books.options.reports, 0777); /* if it fails and matters, so does the next call */
-    if (!self.path || !write_report(false))
+    if (!report || !write_report(false))
         warn();
 }
 
@@ -158,6 +132,6 @@ static void finish(int status, void *unused)
  */
 __attribute__((destructor)) static void finish_last(void)
 {
-    if (process_state == PROCESS_ACTIVE && self.path && on_exit(finish, NULL))
+    if (process_state == PROCESS_ACTIVE && report && on_exit(finish, NULL))
         finish(0, NULL);
 }

@@ -1,0 +1,93 @@
+/*
+ * The trace file, as docs/trace-format.md describes it. Stored traces depend on every number here,
+ * and on those of `enum kind` and `enum wait_reason`: add at the end, and raise the version.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#define TRACE_MAGIC "\211cupool\n"
+
+enum {
+    TRACE_MAGIC_SIZE = sizeof TRACE_MAGIC - 1,
+    TRACE_VERSION = 1,
+    TRACE_MOST_FIELDS = 8,
+    TRACE_LONGEST_NUMBER = 10,
+    TRACE_LONGEST_TEXT = 4096,
+    TRACE_LONGEST_HEAD = 1 + (3 + TRACE_MOST_FIELDS) * TRACE_LONGEST_NUMBER, /* all but the text */
+};
+
+enum trace_tag {
+    TRACE_UNWRITTEN,
+    TRACE_START,
+    TRACE_NOTE,
+    TRACE_END,
+    TRACE_ALLOC,
+    TRACE_FREE,
+    TRACE_FAILURE,
+    TRACE_SLAB,
+    TRACE_ORDER,
+    TRACE_WAIT,
+    TRACE_SCOPE,
+    TRACE_FRAME,
+    TRACE_SITE,
+    TRACE_DEVICE,
+    TRACE_CONTEXT_END,
+    TRACE_DONE,
+    TRACE_QUIET,
+    TRACE_TRIM,
+    TRACE_MISUSE,
+    TRACE_TAGS
+};
+
+static const struct trace_shape {
+    uint8_t fields;
+    bool has_text;
+} trace_shapes[TRACE_TAGS] = {
+    [TRACE_START] = {5},  [TRACE_NOTE] = {1, true},  [TRACE_END] = {1},   [TRACE_ALLOC] = {8},
+    [TRACE_FREE] = {4},   [TRACE_FAILURE] = {4},     [TRACE_SLAB] = {6},  [TRACE_ORDER] = {1},
+    [TRACE_WAIT] = {2},   [TRACE_SCOPE] = {1, true}, [TRACE_FRAME] = {2}, [TRACE_SITE] = {0},
+    [TRACE_DEVICE] = {2}, [TRACE_CONTEXT_END] = {1}, [TRACE_DONE] = {2},  [TRACE_QUIET] = {1},
+    [TRACE_TRIM] = {1},   [TRACE_MISUSE] = {2},
+};
+
+/* What the text of a TRACE_NOTE is. */
+enum trace_note {
+    NOTE_VERSION,
+    NOTE_HOST,
+    NOTE_RANK,
+    NOTE_RANKS,
+    NOTE_WORD,    /* of the command */
+    NOTE_SETTING, /* NAME=VALUE */
+    NOTE_MODULE,
+    NOTE_BUILD_ID, /* of the last module, in hexadecimal */
+    NOTE_GPU,
+    NOTES
+};
+
+enum { TRACE_IN_SLAB = 1, TRACE_ORDERED = 2, TRACE_RETURNS = 4, TRACE_ALLOC_FLAGS = 7 };
+
+enum trace_how {
+    HOW_PLAIN,    /* by a call that names no stream */
+    HOW_ASYNC,    /* behind its stream, and any others that were recorded for it */
+    HOW_ORDERED,  /* by the C API; its stream may have it again at once */
+    HOW_CAPTURED, /* a graph may use it, so it is kept */
+    HOW_LEAKED,   /* never freed: the end of its context took it */
+    HOW_UNSEEN,   /* the driver has handed out its address again */
+    HOWS
+};
+
+enum trace_outcome { OUTCOME_QUIET, OUTCOME_FENCED, OUTCOME_PARKED, OUTCOMES };
+
+/* A difference, with its sign in the lowest bit so that a small one is a small number. */
+static inline uint64_t trace_step(uint64_t from, uint64_t to)
+{
+    uint64_t difference = to - from;
+    return difference << 1 ^ -(difference >> 63);
+}
+
+static inline uint64_t trace_take_step(uint64_t from, uint64_t step)
+{
+    return from + (step >> 1 ^ -(step & 1));
+}
