@@ -16,7 +16,7 @@ shim_arguments += '-fno-tree-vectorize'
 shim_parts = static_library('parts',
   'core/arrays.c', 'core/lock.c', 'core/ranges.c', 'core/sieve.c', 'core/table.c',
   'observe/counters.c', 'observe/filename.c', 'observe/host.c', 'observe/identity.c',
-  'observe/json.c',
+  'observe/json.c', 'observe/output.c',
   'observe/log.c', 'observe/options.c', 'observe/values.c',
   'pool/heap.c', 'pool/lanes.c', 'pool/pool.c', 'pool/stash.c',
   c_args: shim_arguments,

@@ -1,4 +1,8 @@
-/* Where an output file may go. */
+/*
+ * Where an output file may go. A folder is shared if its group or everyone may write to it. What
+ * is in there may have been planted, unless it is this user's, root's or the folder's owner's. So
+ * may everything below a planted folder. A function that fails leaves the cause in errno.
+ */
 #pragma once
 
 #include <limits.h>
@@ -10,3 +14,12 @@
  * errno set on failure.
  */
 int output_open_folder(const char *path, char name[NAME_MAX + 1]);
+
+/*
+ * Opens for writing, with further flags but not O_TRUNC. It also refuses a planted pipe or device,
+ * and a file in a shared folder that has a second name.
+ */
+int output_open(const char *path, int flags);
+
+/* As strerror(), but it can word the refusals of these functions. */
+const char *output_fault(int error);

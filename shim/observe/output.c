@@ -1,0 +1,228 @@
+#include "observe/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+enum { MOST_LINKS = 40 }; /* the kernel's limit */
+
+/* Values of errno that output_fault() words. */
+enum refusal {
+    SECOND_NAME = EMLINK,
+    PLANTED_PIPE = ESPIPE,
+    ENDLESS_LINKS = ETOOMANYREFS,
+    PLANTED_LINK = ELOOP
+};
+
+/* Each step is taken from an open folder, so nothing can be swapped between a check and its use. */
+struct walk {
+    int folder;
+    struct stat status; /* the folder's */
+    bool is_planted;    /* the folder, or one that led to it */
+    int links;
+    char name[NAME_MAX + 1], rest[PATH_MAX];
+    bool keeps_descriptor_link, is_at_descriptor_link;
+};
+
+static bool fail(int error)
+{
+    errno = error;
+    return false;
+}
+
+static void close_quietly(int descriptor)
+{
+    int saved = errno;
+    if (descriptor >= 0)
+        close(descriptor);
+    errno = saved;
+}
+
+/* By system call, because fstatat() is a symbol only from glibc 2.33 on. */
+static bool describe(int at, const char *name, struct stat *status)
+{
+    *status = (struct stat){0};
+    return !syscall(SYS_newfstatat, at, name, status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
+}
+
+static bool is_shared(const struct walk *walk)
+{
+    return walk->is_planted || walk->status.st_mode & (S_IWGRP | S_IWOTH);
+}
+
+static bool is_planted(const struct walk *walk, const struct stat *entry)
+{
+    return is_shared(walk) && entry->st_uid && entry->st_uid != geteuid() &&
+           (walk->is_planted || entry->st_uid != walk->status.st_uid);
+}
+
+/* A hard link keeps its target's owner, so who made it cannot be known. */
+static bool has_second_name(const struct walk *walk, const struct stat *entry)
+{
+    return is_shared(walk) && entry->st_nlink > 1;
+}
+
+/* Takes over the descriptor, which may be -1. */
+static bool enter(struct walk *walk, int folder, bool planted)
+{
+    if (folder < 0)
+        return false;
+    close_quietly(walk->folder);
+    walk->folder = folder;
+    walk->is_planted = planted;
+    return describe(folder, "", &walk->status) && (S_ISDIR(walk->status.st_mode) || fail(ENOTDIR));
+}
+
+static bool start_at(struct walk *walk, const char *folder)
+{
+    return enter(walk, open(folder, O_PATH | O_CLOEXEC), false);
+}
+
+static bool take_name(struct walk *walk)
+{
+    const char *start = walk->rest + strspn(walk->rest, "/");
+    size_t length = strcspn(start, "/");
+    if (length > NAME_MAX)
+        return fail(ENAMETOOLONG);
+    snprintf(walk->name, sizeof walk->name, "%.*s", length ? (int)length : 1, length ? start : ".");
+    memmove(walk->rest, start + length, strlen(start + length) + 1);
+    return true;
+}
+
+static bool put_target_first(struct walk *walk, int link)
+{
+    char target[PATH_MAX];
+    ssize_t length = readlinkat(link, "", target, sizeof target);
+    size_t rest = strlen(walk->rest) + 1;
+    if (length < 0)
+        return false;
+    if ((size_t)length + rest > sizeof walk->rest)
+        return fail(ENAMETOOLONG);
+    memmove(walk->rest + length, walk->rest, rest);
+    memcpy(walk->rest, target, (size_t)length);
+    return *walk->rest != '/' || start_at(walk, "/");
+}
+
+/* The links in /proc lead to an open file itself, which may have no path. */
+static bool is_in_proc(const struct walk *walk)
+{
+    struct statfs system;
+    return !fstatfs(walk->folder, &system) && system.f_type == PROC_SUPER_MAGIC;
+}
+
+static bool follow(struct walk *walk, int link, const struct stat *status)
+{
+    if (is_planted(walk, status) || has_second_name(walk, status))
+        return fail(PLANTED_LINK);
+    if (++walk->links > MOST_LINKS)
+        return fail(ENDLESS_LINKS);
+    bool in_proc = is_in_proc(walk);
+    if (in_proc && *walk->rest)
+        return enter(walk, openat(walk->folder, walk->name, O_PATH | O_CLOEXEC), false);
+    walk->is_at_descriptor_link = in_proc && walk->keeps_descriptor_link;
+    return walk->is_at_descriptor_link || put_target_first(walk, link);
+}
+
+static bool walk_to_last_name(struct walk *walk, const char *path)
+{
+    walk->folder = -1;
+    if (!*path || strlen(path) >= sizeof walk->rest)
+        return fail(*path ? ENAMETOOLONG : ENOENT);
+    memcpy(walk->rest, path, strlen(path) + 1);
+    bool goes_on = start_at(walk, *path == '/' ? "/" : ".");
+    while (goes_on && take_name(walk)) {
+        bool is_last = !*walk->rest;
+        struct stat status;
+        int entry = openat(walk->folder, walk->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        if (entry < 0 || !describe(entry, "", &status)) {
+            close_quietly(entry);
+            return is_last && errno == ENOENT;
+        }
+        if (!is_last && !S_ISLNK(status.st_mode)) {
+            goes_on = enter(walk, entry, walk->is_planted || is_planted(walk, &status));
+            continue;
+        }
+        goes_on = S_ISLNK(status.st_mode) && follow(walk, entry, &status);
+        close_quietly(entry);
+        if (!S_ISLNK(status.st_mode) || walk->is_at_descriptor_link)
+            return true;
+    }
+    return false;
+}
+
+int output_open_folder(const char *path, char name[NAME_MAX + 1])
+{
+    struct walk walk = {0};
+    if (!walk_to_last_name(&walk, path)) {
+        close_quietly(walk.folder);
+        return -1;
+    }
+    memcpy(name, walk.name, sizeof walk.name);
+    return walk.folder;
+}
+
+static bool is_acceptable(const struct walk *walk, const struct stat *file)
+{
+    if (S_ISDIR(file->st_mode))
+        return fail(EISDIR);
+    if (!S_ISREG(file->st_mode) && is_planted(walk, file))
+        return fail(S_ISLNK(file->st_mode) ? PLANTED_LINK : PLANTED_PIPE);
+    return !has_second_name(walk, file) || fail(SECOND_NAME);
+}
+
+/* A second name that was removed just after the opening no longer shows in the count. */
+static bool is_still_acceptable(const struct walk *walk, int file)
+{
+    struct stat opened, named;
+    if (!describe(file, "", &opened) || !is_acceptable(walk, &opened) ||
+        !describe(walk->folder, walk->name, &named) || !is_acceptable(walk, &named))
+        return false;
+    return (opened.st_dev == named.st_dev && opened.st_ino == named.st_ino) || fail(SECOND_NAME);
+}
+
+static int open_last_name(const struct walk *walk, int flags)
+{
+    if (walk->is_at_descriptor_link)
+        return openat(walk->folder, walk->name, flags, 0666);
+
+    /* Merely opening a pipe can wait for ever. */
+    struct stat status;
+    if (describe(walk->folder, walk->name, &status) && !is_acceptable(walk, &status))
+        return -1;
+    int file = openat(walk->folder, walk->name, flags | O_NOFOLLOW, 0666);
+    if (file < 0 || !is_shared(walk) || is_still_acceptable(walk, file))
+        return file;
+    close_quietly(file);
+    return -1;
+}
+
+int output_open(const char *path, int flags)
+{
+    struct walk walk = {.keeps_descriptor_link = true};
+    int file = walk_to_last_name(&walk, path)
+                   ? open_last_name(&walk, flags | O_WRONLY | O_CLOEXEC | O_NOCTTY)
+                   : -1;
+    close_quietly(walk.folder);
+    return file;
+}
+
+const char *output_fault(int error)
+{
+    switch (error) {
+    case PLANTED_LINK:
+        return "it leads through a link that another user may have planted in a shared folder";
+    case SECOND_NAME:
+        return "it is a hard link, which another user may have planted in this shared folder";
+    case PLANTED_PIPE:
+        return "it is another user's pipe or device in a shared folder";
+    default:
+        return strerror(error == ENDLESS_LINKS ? ELOOP : error);
+    }
+}
