@@ -1,35 +1,20 @@
 #include "observe/log.h"
 
+#include "observe/inode.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 static enum log_level threshold = LOG_WARN;
 static struct stat first_stderr;
 
-/* By system call, because fstat() is a symbol only from glibc 2.33 on. */
-static bool describe_stderr(struct stat *status)
-{
-    return syscall(SYS_fstat, STDERR_FILENO, status) == 0;
-}
-
 __attribute__((constructor)) static void remember_stderr(void)
 {
     int saved = errno;
-    describe_stderr(&first_stderr);
+    inode_describe(STDERR_FILENO, "", &first_stderr);
     errno = saved;
-}
-
-/* Once a program has closed standard error, descriptor 2 may be one of its data files. */
-static bool stderr_is_ours(void)
-{
-    struct stat now = {0};
-    return describe_stderr(&now) && now.st_dev == first_stderr.st_dev &&
-           now.st_ino == first_stderr.st_ino;
 }
 
 void log_set_level(enum log_level level)
@@ -42,12 +27,24 @@ bool log_wants(enum log_level level)
     return level <= threshold;
 }
 
+/* One that was pending before is the program's own. */
+static void discard_signal(int number, const sigset_t *pending_before)
+{
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    if (!sigismember(pending_before, number))
+        sigtimedwait(&only, NULL, &(struct timespec){0});
+}
+
 bool log_write(int descriptor, const char *text, size_t length)
 {
-    sigset_t broken_pipe, before;
-    sigemptyset(&broken_pipe);
-    sigaddset(&broken_pipe, SIGPIPE);
-    sigprocmask(SIG_BLOCK, &broken_pipe, &before);
+    sigset_t fatal, before, pending;
+    sigemptyset(&fatal);
+    sigaddset(&fatal, SIGPIPE);
+    sigaddset(&fatal, SIGXFSZ);
+    sigprocmask(SIG_BLOCK, &fatal, &before);
+    sigpending(&pending);
 
     int error = 0;
     while (length && !error) {
@@ -59,8 +56,8 @@ bool log_write(int descriptor, const char *text, size_t length)
             error = errno;
         }
     }
-    if (error == EPIPE)
-        sigtimedwait(&broken_pipe, NULL, &(struct timespec){0});
+    if (error == EPIPE || error == EFBIG)
+        discard_signal(error == EPIPE ? SIGPIPE : SIGXFSZ, &pending);
     sigprocmask(SIG_SETMASK, &before, NULL);
     errno = error;
     return !error;
@@ -69,7 +66,7 @@ bool log_write(int descriptor, const char *text, size_t length)
 void log_line(enum log_level level, const char *format, ...)
 {
     int saved = errno;
-    if (log_wants(level) && stderr_is_ours()) {
+    if (log_wants(level) && inode_is_behind(STDERR_FILENO, &first_stderr)) {
         char line[1024] = "cupool: ";
         size_t length = sizeof "cupool: " - 1;
         va_list arguments;

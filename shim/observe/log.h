@@ -12,5 +12,5 @@ bool log_wants(enum log_level level);
 /* Adds the "cupool: " and the line's end. Control characters come out as '?'. */
 __attribute__((format(printf, 2, 3))) void log_line(enum log_level level, const char *format, ...);
 
-/* Writes all of `text`, or fails with errno set. A reader that has gone raises no SIGPIPE. */
+/* Writes all of `text`, or fails with errno set. It raises neither SIGPIPE nor SIGXFSZ. */
 bool log_write(int descriptor, const char *text, size_t length);

@@ -1,13 +1,13 @@
 #include "observe/output.h"
 
+#include "observe/inode.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
@@ -45,13 +45,6 @@ static void close_quietly(int descriptor)
     errno = saved;
 }
 
-/* By system call, because fstatat() is a symbol only from glibc 2.33 on. */
-static bool describe(int at, const char *name, struct stat *status)
-{
-    *status = (struct stat){0};
-    return !syscall(SYS_newfstatat, at, name, status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
-}
-
 static bool is_shared(const struct walk *walk)
 {
     return walk->is_planted || walk->status.st_mode & (S_IWGRP | S_IWOTH);
@@ -77,7 +70,8 @@ static bool enter(struct walk *walk, int folder, bool planted)
     close_quietly(walk->folder);
     walk->folder = folder;
     walk->is_planted = planted;
-    return describe(folder, "", &walk->status) && (S_ISDIR(walk->status.st_mode) || fail(ENOTDIR));
+    return inode_describe(folder, "", &walk->status) &&
+           (S_ISDIR(walk->status.st_mode) || fail(ENOTDIR));
 }
 
 static bool start_at(struct walk *walk, const char *folder)
@@ -141,7 +135,7 @@ static bool walk_to_last_name(struct walk *walk, const char *path)
         bool is_last = !*walk->rest;
         struct stat status;
         int entry = openat(walk->folder, walk->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
-        if (entry < 0 || !describe(entry, "", &status)) {
+        if (entry < 0 || !inode_describe(entry, "", &status)) {
             close_quietly(entry);
             return is_last && errno == ENOENT;
         }
@@ -181,10 +175,10 @@ static bool is_acceptable(const struct walk *walk, const struct stat *file)
 static bool is_still_acceptable(const struct walk *walk, int file)
 {
     struct stat opened, named;
-    if (!describe(file, "", &opened) || !is_acceptable(walk, &opened) ||
-        !describe(walk->folder, walk->name, &named) || !is_acceptable(walk, &named))
+    if (!inode_describe(file, "", &opened) || !is_acceptable(walk, &opened) ||
+        !inode_describe(walk->folder, walk->name, &named) || !is_acceptable(walk, &named))
         return false;
-    return (opened.st_dev == named.st_dev && opened.st_ino == named.st_ino) || fail(SECOND_NAME);
+    return inode_is_same(&opened, &named) || fail(SECOND_NAME);
 }
 
 static int open_last_name(const struct walk *walk, int flags)
@@ -194,7 +188,7 @@ static int open_last_name(const struct walk *walk, int flags)
 
     /* Merely opening a pipe can wait for ever. */
     struct stat status;
-    if (describe(walk->folder, walk->name, &status) && !is_acceptable(walk, &status))
+    if (inode_describe(walk->folder, walk->name, &status) && !is_acceptable(walk, &status))
         return -1;
     int file = openat(walk->folder, walk->name, flags | O_NOFOLLOW, 0666);
     if (file < 0 || !is_shared(walk) || is_still_acceptable(walk, file))
