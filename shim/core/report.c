@@ -9,17 +9,18 @@
 #include "observe/identity.h"
 #include "observe/json.h"
 #include "observe/log.h"
+#include "observe/output.h"
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { SCHEMA = 1 };
 
-static char *report, *draft;
+static char report[NAME_MAX + 1], draft[NAME_MAX + 1];
 static atomic_bool knows_gpu;
 static char gpu[256], *libcuda; /* under the books' lock */
 
@@ -54,45 +55,55 @@ static void emit_figures(struct json *json)
     sites_emit(json);
 }
 
-/* The draft is made exclusively, so it follows no link that was planted in a shared folder. */
-static bool write_report(bool with_figures)
+/* A text for free(), or null. A write through stdio could raise SIGXFSZ. */
+static char *format_report(bool with_figures)
 {
-    struct json json = {.file = fopen(draft, "wxe")};
+    char *text = NULL;
+    size_t length;
+    struct json json = {.file = open_memstream(&text, &length)};
     if (!json.file)
-        return false;
+        return NULL;
     json_open(&json, NULL);
     emit_identity(&json);
     if (with_figures)
         emit_figures(&json);
     json_close(&json);
     bool failed = ferror(json.file);
-    return !fclose(json.file) && !failed && !rename(draft, report);
+    if (!fclose(json.file) && !failed)
+        return text;
+    free(text);
+    return NULL;
 }
 
-static void warn(void)
+/* Only the first makes the folder: by the exit, the command may have removed it. */
+static void write_report(bool with_figures)
 {
-    log_line(LOG_WARN, "cannot write to CUPOOL_REPORTS, \"%.700s\": %m", books.options.reports);
+    char *text = format_report(with_figures);
+    int folder = text ? output_enter_folder(books.options.reports, !with_figures) : -1;
+    int file =
+        folder < 0 ? -1 : openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (!output_finish(file, text) || renameat(folder, draft, folder, report))
+        log_line(LOG_WARN, "cannot write to CUPOOL_REPORTS, \"%.700s\": %s", books.options.reports,
+                 output_fault(text ? errno : ENOMEM));
+    if (folder >= 0)
+        close(folder);
+    free(text);
 }
 
 /* The time is part of the name because containers share host names and process ids. */
-static char *name_with(struct timespec now, const char *ending)
+static void make_name(char name[NAME_MAX + 1], struct timespec now, const char *ending)
 {
-    char *path;
-    return asprintf(&path, "%s/%s-%d-%lld%09ld.%s", books.options.reports, identity_get()->host,
-                    getpid(), (long long)now.tv_sec, now.tv_nsec, ending) < 0
-               ? NULL
-               : path;
+    snprintf(name, NAME_MAX + 1, "%s-%d-%lld%09ld.%s", identity_get()->host, getpid(),
+             (long long)now.tv_sec, now.tv_nsec, ending);
 }
 
 void report_start(void)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
-    draft = name_with(now, "part");
-    report = draft ? name_with(now, "json") : NULL;
-    mkdir(books.options.reports, 0777); /* if it fails and matters, so does the next call */
-    if (!report || !write_report(false))
-        warn();
+    make_name(draft, now, "part");
+    make_name(report, now, "json");
+    write_report(false);
 }
 
 void report_learn_gpu(void)
@@ -122,8 +133,7 @@ static void finish(int status, void *unused)
 {
     (void)status;
     (void)unused;
-    if (!write_report(true))
-        warn();
+    write_report(true);
 }
 
 /*
@@ -132,6 +142,6 @@ static void finish(int status, void *unused)
  */
 __attribute__((destructor)) static void finish_last(void)
 {
-    if (process_state == PROCESS_ACTIVE && report && on_exit(finish, NULL))
+    if (process_state == PROCESS_ACTIVE && *report && on_exit(finish, NULL))
         finish(0, NULL);
 }

@@ -2,13 +2,10 @@
 
 #include "observe/json.h"
 #include "observe/log.h"
+#include "observe/output.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
-#include <string.h>
-#include <sys/file.h>
-#include <unistd.h>
 
 enum { SCHEMA = 1 };
 
@@ -108,34 +105,9 @@ char *counters_format(const struct counters *counters, const struct scope *scope
     return text;
 }
 
-static int open_empty(const char *path)
-{
-    /* Opening these by name would truncate the file that the program's output goes to. */
-    if (!strcmp(path, "/dev/stdout")) {
-        fflush(stdout);
-        return dup(STDOUT_FILENO);
-    }
-    if (!strcmp(path, "/dev/stderr"))
-        return dup(STDERR_FILENO);
-
-    /* Processes that share a name take turns, so that the file holds one whole object. */
-    int file = open(path, O_WRONLY | O_CREAT | O_CLOEXEC | O_NOCTTY | O_NONBLOCK, 0666);
-    if (file < 0)
-        return -1;
-    flock(file, LOCK_EX);
-    if (ftruncate(file, 0) && errno != EINVAL) { /* a pipe or a terminal has no length */
-        close(file);
-        return -1;
-    }
-    return file;
-}
-
 void counters_write(const char *text, const char *path)
 {
-    errno = ENOMEM;
-    int file = text ? open_empty(path) : -1;
-    if (file < 0 || !log_write(file, text, strlen(text)))
-        log_line(LOG_WARN, "cannot write CUPOOL_STATS to \"%.700s\": %m", path);
-    if (file >= 0)
-        close(file);
+    if (!text || !output_write(path, text))
+        log_line(LOG_WARN, "cannot write CUPOOL_STATS to \"%.700s\": %s", path,
+                 output_fault(text ? errno : ENOMEM));
 }

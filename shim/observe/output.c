@@ -1,17 +1,21 @@
 #include "observe/output.h"
 
+#include "observe/clock.h"
 #include "observe/inode.h"
+#include "observe/log.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/magic.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 enum { MOST_LINKS = 40 }; /* the kernel's limit */
+
+#define LONGEST_TURN (2 * SECOND)
 
 /* Values of errno that output_fault() words. */
 enum refusal {
@@ -28,7 +32,7 @@ struct walk {
     bool is_planted;    /* the folder, or one that led to it */
     int links;
     char name[NAME_MAX + 1], rest[PATH_MAX];
-    bool keeps_descriptor_link, is_at_descriptor_link;
+    bool makes_folders, keeps_descriptor_link, is_at_descriptor_link;
 };
 
 static bool fail(int error)
@@ -124,17 +128,31 @@ static bool follow(struct walk *walk, int link, const struct stat *status)
     return walk->is_at_descriptor_link || put_target_first(walk, link);
 }
 
-static bool walk_to_last_name(struct walk *walk, const char *path)
+static int open_entry(const struct walk *walk, bool is_last)
+{
+    int flags = O_PATH | O_NOFOLLOW | O_CLOEXEC;
+    /* O_PATH alone does not set off an automounter. */
+    int entry = is_last ? -1 : openat(walk->folder, walk->name, flags | O_DIRECTORY);
+    if (entry >= 0)
+        return entry;
+    if (!is_last && errno == ENOENT && walk->makes_folders &&
+        mkdirat(walk->folder, walk->name, 0777) && errno != EEXIST)
+        return -1;
+    return openat(walk->folder, walk->name, flags);
+}
+
+static bool walk_to_last_name(struct walk *walk, const char *path, const char *ending)
 {
     walk->folder = -1;
-    if (!*path || strlen(path) >= sizeof walk->rest)
-        return fail(*path ? ENAMETOOLONG : ENOENT);
-    memcpy(walk->rest, path, strlen(path) + 1);
+    if (!*path)
+        return fail(ENOENT);
+    if (snprintf(walk->rest, sizeof walk->rest, "%s%s", path, ending) >= PATH_MAX)
+        return fail(ENAMETOOLONG);
     bool goes_on = start_at(walk, *path == '/' ? "/" : ".");
     while (goes_on && take_name(walk)) {
         bool is_last = !*walk->rest;
         struct stat status;
-        int entry = openat(walk->folder, walk->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        int entry = open_entry(walk, is_last);
         if (entry < 0 || !inode_describe(entry, "", &status)) {
             close_quietly(entry);
             return is_last && errno == ENOENT;
@@ -154,12 +172,21 @@ static bool walk_to_last_name(struct walk *walk, const char *path)
 int output_open_folder(const char *path, char name[NAME_MAX + 1])
 {
     struct walk walk = {0};
-    if (!walk_to_last_name(&walk, path)) {
+    if (!walk_to_last_name(&walk, path, "")) {
         close_quietly(walk.folder);
         return -1;
     }
     memcpy(name, walk.name, sizeof walk.name);
     return walk.folder;
+}
+
+int output_enter_folder(const char *path, bool makes_folders)
+{
+    struct walk walk = {.makes_folders = makes_folders};
+    if (walk_to_last_name(&walk, path, "/"))
+        return walk.folder;
+    close_quietly(walk.folder);
+    return -1;
 }
 
 static bool is_acceptable(const struct walk *walk, const struct stat *file)
@@ -200,11 +227,52 @@ static int open_last_name(const struct walk *walk, int flags)
 int output_open(const char *path, int flags)
 {
     struct walk walk = {.keeps_descriptor_link = true};
-    int file = walk_to_last_name(&walk, path)
+    int file = walk_to_last_name(&walk, path, "")
                    ? open_last_name(&walk, flags | O_WRONLY | O_CLOEXEC | O_NOCTTY)
                    : -1;
     close_quietly(walk.folder);
     return file;
+}
+
+/* Anyone who can read the file can hold its lock, so the wait has an end. */
+static void await_turn(int file)
+{
+    uint64_t deadline = clock_now() + LONGEST_TURN;
+    while (flock(file, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK && clock_now() < deadline)
+        clock_sleep(MILLISECOND);
+}
+
+static int open_empty(const char *path)
+{
+    /* Opening these by name would truncate the file that the program's output goes to. */
+    if (!strcmp(path, "/dev/stdout")) {
+        fflush(stdout);
+        return dup(STDOUT_FILENO);
+    }
+    if (!strcmp(path, "/dev/stderr"))
+        return dup(STDERR_FILENO);
+
+    int file = output_open(path, O_CREAT | O_NONBLOCK);
+    if (file < 0)
+        return -1;
+    await_turn(file);
+    if (!ftruncate(file, 0) || errno == EINVAL) /* a pipe or a terminal has no length */
+        return file;
+    close_quietly(file);
+    return -1;
+}
+
+bool output_write(const char *path, const char *text)
+{
+    return output_finish(open_empty(path), text);
+}
+
+bool output_finish(int file, const char *text)
+{
+    if (file >= 0 && log_write(file, text, strlen(text)))
+        return !close(file);
+    close_quietly(file);
+    return false;
 }
 
 const char *output_fault(int error)

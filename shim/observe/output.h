@@ -6,6 +6,7 @@
 #pragma once
 
 #include <limits.h>
+#include <stdbool.h>
 
 /*
  * Opens the folder that is to hold the file, for openat() and its like, and gives the file's name
@@ -15,11 +16,20 @@
  */
 int output_open_folder(const char *path, char name[NAME_MAX + 1]);
 
+/* The same for a path that names the folder itself. It can make it, with those above it. */
+int output_enter_folder(const char *path, bool makes_folders);
+
 /*
  * Opens for writing, with further flags but not O_TRUNC. It also refuses a planted pipe or device,
  * and a file in a shared folder that has a second name.
  */
 int output_open(const char *path, int flags);
+
+/* Replaces the contents in place. Processes that share the name take turns. */
+bool output_write(const char *path, const char *text);
+
+/* Writes the text and closes the file. The -1 of a failed opening fails, and keeps its errno. */
+bool output_finish(int file, const char *text);
 
 /* As strerror(), but it can word the refusals of these functions. */
 const char *output_fault(int error);
