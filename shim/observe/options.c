@@ -94,15 +94,30 @@ const char *option_parse(const struct option_spec *spec, const char *text, struc
     case OPTION_COUNT:
         return value_parse_count(text, field) ? NULL : "is not a whole number";
     case OPTION_FILE:
-        return getauxval(AT_SECURE) ? NULL : filename_expand(text, environment, field);
+        return filename_expand(text, environment, field);
     }
+    return NULL;
+}
+
+/*
+ * The caller of a setuid program is not trusted. Options would let it write files, fail
+ * allocations, reorder work, and read addresses and counters. These two only take cupool away.
+ */
+static const char *text_of(const struct option_spec *spec, char *const *environment)
+{
+    const char *text = environment_value(environment, spec->name);
+    if (!text || !getauxval(AT_SECURE) || spec->offset == FIELD(disable) ||
+        spec->offset == FIELD(pool))
+        return text;
+    log_line(LOG_WARN, "%s is ignored, because this program is setuid, setgid or has capabilities",
+             spec->name);
     return NULL;
 }
 
 static void read_option(const struct option_spec *spec, struct options *options,
                         char *const *environment)
 {
-    const char *text = environment_value(environment, spec->name);
+    const char *text = text_of(spec, environment);
     const char *fault = text ? option_parse(spec, text, options, environment) : NULL;
     if (text && !fault)
         return;
