@@ -1,13 +1,17 @@
 #include "base/files.h"
 
+#include "observe/clock.h"
+#include "observe/inode.h"
+#include "observe/log.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <iconv.h>
+#include <inttypes.h>
 #include <libgen.h>
 #include <string.h>
-#include <sys/stat.h>
+#include <sys/random.h>
 #include <unistd.h>
 
 enum { LARGEST_TEXT = 256 << 20 };
@@ -15,6 +19,7 @@ enum { LARGEST_TEXT = 256 << 20 };
 static struct temporary {
     struct temporary *next;
     const char *path;
+    struct stat status;
 } * temporaries;
 
 static char *read_up_to(const char *path, size_t most, size_t *size)
@@ -92,47 +97,80 @@ const char *file_fault(void)
     return errno == EILSEQ ? "it is not text in UTF-8 or UTF-16" : strerror(errno);
 }
 
-static bool write_and_close(FILE *to, const char *contents, bool lasting)
-{
-    if (!to)
-        return false;
-    bool written = fputs(contents, to) >= 0 && !fflush(to) && (!lasting || !fsync(fileno(to)));
-    int error = errno;
-    if (fclose(to) && written)
-        return false;
-    errno = error;
-    return written;
-}
-
 static bool is_behind(FILE *stream, const struct stat *file)
 {
-    struct stat own;
-    return !fstat(fileno(stream), &own) && own.st_dev == file->st_dev && own.st_ino == file->st_ino;
+    return inode_is_behind(fileno(stream), file);
+}
+
+/* As mkstemp() would choose; that cannot work from an open folder. */
+static const char *unused_name(const char *beginning)
+{
+    uint64_t chance = clock_now();
+    if (getrandom(&chance, sizeof chance, GRND_NONBLOCK) < 0)
+        chance ^= (uint64_t)getpid() << 40;
+    return text("%s%016" PRIx64, beginning, chance);
+}
+
+/* `old` is null for a new file. */
+static bool swap_in(int folder, const char *name, const struct stat *old, const char *contents)
+{
+    const char *draft = unused_name(".cupool-");
+    int file = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
+    if (file < 0)
+        return false;
+    if (old)
+        fchmod(file, old->st_mode & 0777); /* some file systems have none */
+    bool replaced = log_write(file, contents, strlen(contents)) && !fsync(file) &&
+                    !renameat(folder, draft, folder, name);
+    int error = errno;
+    close(file);
+    if (!replaced)
+        unlinkat(folder, draft, 0);
+    errno = error;
+    return replaced;
+}
+
+static bool replace(const char *path, const char *contents, bool keeps_links)
+{
+    char target[NAME_MAX + 1];
+    int parent = output_enter_folder(dirname(text("%s", path)), true);
+    int of_target = parent < 0 ? -1 : output_open_folder(path, target);
+    struct stat old;
+    bool replaced, exists = of_target >= 0 && !stat(path, &old);
+    if (parent < 0 || (of_target < 0 && (keeps_links || errno == ELOOP))) {
+        replaced = false;
+    } else if (exists && (is_behind(stdout, &old) || is_behind(stderr, &old))) {
+        FILE *stream = is_behind(stdout, &old) ? stdout : stderr;
+        replaced = fputs(contents, stream) >= 0 && !fflush(stream);
+    } else if (exists && !S_ISREG(old.st_mode)) {
+        replaced = file_append(path, contents);
+    } else {
+        replaced = swap_in(keeps_links ? of_target : parent,
+                           keeps_links ? target : basename(text("%s", path)), exists ? &old : NULL,
+                           contents);
+    }
+    int error = errno;
+    if (parent >= 0)
+        close(parent);
+    if (of_target >= 0)
+        close(of_target);
+    errno = error;
+    return replaced;
 }
 
 bool file_replace(const char *path, const char *contents)
 {
-    struct stat old;
-    bool exists = !stat(path, &old);
-    if (exists && (is_behind(stdout, &old) || is_behind(stderr, &old))) {
-        FILE *stream = is_behind(stdout, &old) ? stdout : stderr;
-        return fputs(contents, stream) >= 0 && !fflush(stream);
-    }
-    if (exists && !S_ISREG(old.st_mode))
-        return write_and_close(fopen(path, "ae"), contents, false);
-    mode_t mask = umask(0);
-    umask(mask);
-    char *draft = text("%s.XXXXXX", path);
-    int file = folder_make(dirname(text("%s", path))) ? mkostemp(draft, O_CLOEXEC) : -1;
-    if (file < 0)
-        return false;
-    fchmod(file, exists ? old.st_mode & 0777 : 0666 & ~mask); /* some file systems have none */
-    if (write_and_close(fdopen(file, "w"), contents, true) && !rename(draft, path))
-        return true;
-    int error = errno;
-    unlink(draft);
-    errno = error;
-    return false;
+    return replace(path, contents, false);
+}
+
+bool file_replace_target(const char *path, const char *contents)
+{
+    return replace(path, contents, true);
+}
+
+bool file_append(const char *path, const char *contents)
+{
+    return output_finish(output_open(path, O_CREAT | O_APPEND), contents);
 }
 
 bool file_begins_with(const char *path, const char *beginning)
@@ -156,26 +194,11 @@ const char *path_absolute(const char *path)
     return *path == '/' || !getcwd(here, sizeof here) ? path : text("%s/%s", here, path);
 }
 
-const char *path_resolved(const char *path)
-{
-    const char *real = realpath(path, NULL);
-    return real ? real : path;
-}
-
 bool path_is_same(const char *first, const char *second)
 {
     struct stat one, other;
-    return !strcmp(first, second) || (!stat(first, &one) && !stat(second, &other) &&
-                                      one.st_dev == other.st_dev && one.st_ino == other.st_ino);
-}
-
-bool folder_make(const char *path)
-{
-    if (!mkdir(path, 0777) || errno == EEXIST)
-        return true;
-    const char *parent = dirname(text("%s", path));
-    return errno == ENOENT && strcmp(parent, path) != 0 && folder_make(parent) &&
-           (!mkdir(path, 0777) || errno == EEXIST);
+    return !strcmp(first, second) ||
+           (!stat(first, &one) && !stat(second, &other) && inode_is_same(&one, &other));
 }
 
 const char *folder_temporary(const char *parent)
@@ -184,30 +207,53 @@ const char *folder_temporary(const char *parent)
         parent = getenv("TMPDIR");
     if (!parent || !*parent)
         parent = "/tmp";
-    char *path = text("%s/cupool-XXXXXX", path_absolute(parent));
-    if (!folder_make(parent) || !mkdtemp(path))
-        die("cannot make a folder in %s: %s", parent, strerror(errno));
+    const char *name = unused_name("cupool-");
+    struct temporary *made = allocate(sizeof *made);
+    int folder = output_enter_folder(parent, true);
+    if (folder < 0 || mkdirat(folder, name, 0700) || !inode_describe(folder, name, &made->status))
+        die("cannot make a folder in %s: %s", parent, output_fault(errno));
+    close(folder);
     if (!temporaries)
         atexit(folders_remove_temporary);
-    struct temporary *made = allocate(sizeof *made);
-    *made = (struct temporary){temporaries, path};
+    made->path = text("%s/%s", path_absolute(parent), name);
+    made->next = temporaries;
     temporaries = made;
-    return path;
+    return made->path;
 }
 
-static int remove_one(const char *path, const struct stat *status, int type, struct FTW *place)
+static int open_real_folder(int at, const char *name)
 {
-    (void)status;
-    (void)type;
-    (void)place;
-    remove(path);
-    return 0;
+    return openat(at, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 }
 
+/* Takes over the descriptor, which may be -1. */
+static void empty_folder(int folder)
+{
+    DIR *entries = folder < 0 ? NULL : fdopendir(folder);
+    if (!entries)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        const char *name = entry->d_name;
+        if (!strcmp(name, ".") || !strcmp(name, "..") || !unlinkat(folder, name, 0))
+            continue;
+        empty_folder(open_real_folder(folder, name));
+        unlinkat(folder, name, AT_REMOVEDIR);
+    }
+    closedir(entries);
+}
+
+/* Where the parent is shared and not sticky, another user can give its name to something else. */
 void folders_remove_temporary(void)
 {
-    for (; temporaries; temporaries = temporaries->next)
-        nftw(temporaries->path, remove_one, 8, FTW_DEPTH | FTW_PHYS);
+    for (; temporaries; temporaries = temporaries->next) {
+        int folder = open_real_folder(AT_FDCWD, temporaries->path);
+        if (inode_is_behind(folder, &temporaries->status)) {
+            empty_folder(folder);
+            rmdir(temporaries->path);
+        } else if (folder >= 0) {
+            close(folder);
+        }
+    }
 }
 
 char **folder_list(const char *folder, const char *ending)

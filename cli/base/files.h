@@ -1,7 +1,11 @@
-/* Files and folders. A function that fails leaves the cause in errno. */
+/*
+ * Files and folders. A function that fails leaves the cause in errno. Those that write keep to
+ * observe/output.h, so output_fault() words it.
+ */
 #pragma once
 
 #include "base/text.h"
+#include "observe/output.h"
 
 /* The bytes and a null after them, for free(); or null. */
 char *file_read(const char *path, size_t *size);
@@ -19,13 +23,16 @@ const char *file_fault(void);
  */
 bool file_replace(const char *path, const char *contents);
 
+/* The same, but a link stays, and the file that it leads to is replaced. */
+bool file_replace_target(const char *path, const char *contents);
+
+bool file_append(const char *path, const char *contents);
+
 /* False for what file_replace() would add to, which is not even read. */
 bool file_begins_with(const char *path, const char *beginning);
 
 const char *path_absolute(const char *path);
-const char *path_resolved(const char *path); /* without links, if it exists */
 bool path_is_same(const char *first, const char *second);
-bool folder_make(const char *path);
 
 /* A new private folder in `parent`, or with null in TMPDIR. It is removed at the exit. */
 const char *folder_temporary(const char *parent);

@@ -178,5 +178,5 @@ bool baseline_save(const char *path, const struct measurement *measurement)
         json_array_append_new(
             list_at(baseline, "processes"),
             stored_entry(json_object_get(measurement->entries, json_string_value(key))));
-    return file_replace(path_resolved(path), tree_text(baseline));
+    return file_replace_target(path, tree_text(baseline));
 }
