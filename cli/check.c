@@ -175,7 +175,7 @@ static void update(json_t *verdict, const struct measurement *measurement, int s
 {
     if (!status && !baseline_save(given.baseline, measurement))
         append_text(measurement->errors,
-                    text("cannot write the baseline %s: %s", given.baseline, strerror(errno)));
+                    text("cannot write the baseline %s: %s", given.baseline, output_fault(errno)));
     bool saved = !status && !json_array_size(measurement->errors);
     json_object_set_new(verdict, "updated", json_boolean(saved));
     append_text(
@@ -189,10 +189,8 @@ static void add_to_step_summary(const json_t *verdict)
     const char *path = getenv("GITHUB_STEP_SUMMARY");
     if (!path || !*path)
         return;
-    FILE *summary = fopen(path, "ae");
-    bool written = summary && fputs(verdict_as_markdown(verdict), summary) >= 0;
-    if ((summary && fclose(summary)) || !written)
-        complain("cannot add to GITHUB_STEP_SUMMARY, %s: %s", path, strerror(errno));
+    if (!file_append(path, verdict_as_markdown(verdict)))
+        complain("cannot add to GITHUB_STEP_SUMMARY, %s: %s", path, output_fault(errno));
 }
 
 static void refuse_junit_over_baseline(void)
@@ -207,7 +205,7 @@ static int publish(json_t *verdict, int command_status)
     verdict_conclude(verdict, command_status);
     if (given.junit && !file_replace(given.junit, verdict_as_junit(verdict)))
         append_text(list_at(verdict, "errors"),
-                    text("cannot write %s: %s", given.junit, strerror(errno)));
+                    text("cannot write %s: %s", given.junit, output_fault(errno)));
     int status = verdict_conclude(verdict, command_status);
     add_to_step_summary(verdict);
     if (given.json)
@@ -229,7 +227,7 @@ static void withdraw_junit(const char *path)
     append_text(list_at(verdict, "errors"),
                 "cupool check did not come to a verdict; see its standard error");
     if (!file_replace(path, verdict_as_junit(verdict)))
-        complain("cannot replace the earlier report %s: %s", path, strerror(errno));
+        complain("cannot replace the earlier report %s: %s", path, output_fault(errno));
 }
 
 /* The parser stops at a wrong flag, and --junit, or getopt's short form of it, may come later. */

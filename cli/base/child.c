@@ -37,19 +37,21 @@ void child_become(char **program)
     exit(child_start_status(&ending));
 }
 
-static bool redirect(int stream, const char *path, int mode)
+static bool redirect(int stream, const char *path)
 {
     if (!path)
         return true;
-    int file = open(path, mode, 0600);
-    return file == stream || (file >= 0 && dup2(file, stream) >= 0 && !close(file));
+    bool is_input = stream == STDIN_FILENO;
+    int file = is_input ? open(path, O_RDONLY) : output_open(path, O_CREAT);
+    if (file < 0 || (!is_input && ftruncate(file, 0) && errno != EINVAL))
+        return false;
+    return file == stream ? !fcntl(file, F_SETFD, 0) : dup2(file, stream) >= 0 && !close(file);
 }
 
 static _Noreturn void start(char **program, struct streams streams, int complaints)
 {
-    if (redirect(STDIN_FILENO, streams.input, O_RDONLY) &&
-        redirect(STDOUT_FILENO, streams.output, O_WRONLY | O_CREAT | O_TRUNC) &&
-        redirect(STDERR_FILENO, streams.errors, O_WRONLY | O_CREAT | O_TRUNC) &&
+    if (redirect(STDIN_FILENO, streams.input) && redirect(STDOUT_FILENO, streams.output) &&
+        redirect(STDERR_FILENO, streams.errors) &&
         (!streams.output_to_errors || dup2(STDERR_FILENO, STDOUT_FILENO) >= 0))
         execvp(*program, program);
     int error = errno;
