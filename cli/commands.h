@@ -5,3 +5,4 @@ int run_main(int count, char **words);
 int info_main(int count, char **words);
 int compare_main(int count, char **words);
 int check_main(int count, char **words);
+int replay_main(int count, char **words);

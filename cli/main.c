@@ -13,6 +13,7 @@ static const struct command {
     {"run", run_main, "Run a program under cupool"},
     {"compare", compare_main, "Is it the same, and faster, under cupool?"},
     {"check", check_main, "Has its use of GPU memory got worse?"},
+    {"replay", replay_main, "Try other options on a trace, with no GPU"},
     {"info", info_main, "Show the driver, the devices and the options in force"},
     {0},
 };

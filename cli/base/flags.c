@@ -8,7 +8,15 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { OWN = 1000, SETTING = 2000, LIBRARY = 3000, WIDTH = 80, INDENT = 28, MOST_RUNS = 10000 };
+enum {
+    A_FILE = 1,
+    OWN = 1000,
+    SETTING = 2000,
+    LIBRARY = 3000,
+    WIDTH = 80,
+    INDENT = 28,
+    MOST_RUNS = 10000
+};
 
 static uint64_t settings_given;
 
@@ -17,7 +25,7 @@ bool flags_have_set(const struct option_spec *spec)
     return settings_given >> (spec - option_specs) & 1;
 }
 
-static const char *flag_name(const struct option_spec *spec)
+const char *flags_name_of(const struct option_spec *spec)
 {
     char *name = text("%s", spec->name + strlen("CUPOOL_"));
     for (char *at = name; *at; at++)
@@ -56,7 +64,7 @@ static void print_help(const struct usage_page *page)
     print_flag("help", "", "Show this text.");
     puts("\nThe library's options; --max-cached sets CUPOOL_MAX_CACHED, and so on:");
     for (const struct option_spec *spec = option_specs; spec->name; spec++)
-        print_flag(flag_name(spec),
+        print_flag(flags_name_of(spec),
                    is_switch(spec)             ? "[=VALUE]"
                    : spec->type == OPTION_FILE ? " PATH"
                                                : " VALUE",
@@ -81,7 +89,7 @@ static void take_setting(const struct option_spec *spec, char **words)
         value = "1";
     const char *fault = fault_in(spec, value);
     if (fault)
-        die("--%s \"%s\" %s (try %s)", flag_name(spec), value, fault, spec->examples);
+        die("--%s \"%s\" %s (try %s)", flags_name_of(spec), value, fault, spec->examples);
     if (spec->type == OPTION_FILE && *value != '/') /* the program's children may go elsewhere */
         value = text("%s%s", library_pattern_for(""), value);
     setenv(spec->name, value, true);
@@ -117,19 +125,24 @@ static struct option *options_for(const struct flag *flags)
                                  NULL, OWN + i};
     for (int i = 0; i < settings; i++)
         *end++ = (struct option){
-            flag_name(&option_specs[i]),
+            flags_name_of(&option_specs[i]),
             is_switch(&option_specs[i]) ? optional_argument : required_argument, NULL, SETTING + i};
     *end++ = (struct option){"library", required_argument, NULL, LIBRARY};
     *end = (struct option){"help", no_argument, NULL, 'h'};
     return options;
 }
 
-char **flags_parse(const struct usage_page *page, int count, char **words)
+static char **parse(const struct usage_page *page, const char *letters, int count, char **words,
+                    char **files)
 {
     const struct option *options = options_for(page->flags);
     opterr = 0;
-    for (int at = 1, found; (found = getopt_long(count, words, "+:h", options, NULL)) != -1;
+    for (int at = 1, found; (found = getopt_long(count, words, letters, options, NULL)) != -1;
          at = optind) {
+        if (found == A_FILE) {
+            *files++ = optarg;
+            continue;
+        }
         if (found == 'h') {
             print_help(page);
             exit(0);
@@ -148,6 +161,24 @@ char **flags_parse(const struct usage_page *page, int count, char **words)
                 words[0]);
     }
     return words + optind;
+}
+
+char **flags_parse(const struct usage_page *page, int count, char **words)
+{
+    return parse(page, "+:h", count, words, allocate(sizeof(char *)));
+}
+
+char **flags_parse_with_files(const struct usage_page *page, int count, char **words)
+{
+    char **files = allocate((size_t)count * sizeof *files), **end = files;
+    char **rest = parse(page, "-:h", count, words, files);
+    while (*end)
+        end++;
+    while (*rest)
+        *end++ = *rest++;
+    if (!*files)
+        die("name the file to read, as in: cupool %s run.trace", words[0]);
+    return files;
 }
 
 char **flags_parse_with_program(const struct usage_page *page, int count, char **words)

@@ -26,6 +26,12 @@ char **flags_parse(const struct usage_page *page, int count, char **words);
 /* The same, where those words must name a program. */
 char **flags_parse_with_program(const struct usage_page *page, int count, char **words);
 
+/* For a command that reads at least one file. Flags may follow the files too. */
+char **flags_parse_with_files(const struct usage_page *page, int count, char **words);
+
+/* "max-cached" for CUPOOL_MAX_CACHED. */
+const char *flags_name_of(const struct option_spec *spec);
+
 bool flags_have_set(const struct option_spec *spec);
 
 /* The value of a flag such as --runs, or `otherwise` if `value` is null. */

@@ -21,6 +21,13 @@ void *allocate(size_t size)
     return memory;
 }
 
+void *reallocate(void *memory, size_t count, size_t size)
+{
+    if (!(memory = reallocarray(memory, count ? count : 1, size)))
+        out_of_memory();
+    return memory;
+}
+
 static char *text_from(const char *pattern, va_list arguments)
 {
     char *made;

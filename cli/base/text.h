@@ -26,6 +26,7 @@ PRINTF(1) void complain(const char *pattern, ...);
 PRINTF(1) _Noreturn void die(const char *pattern, ...);
 
 __attribute__((returns_nonnull)) void *allocate(size_t size);
+__attribute__((returns_nonnull)) void *reallocate(void *memory, size_t count, size_t size);
 __attribute__((returns_nonnull)) PRINTF(1) char *text(const char *pattern, ...);
 
 /* A text that is written piece by piece. */

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "base/tree.h"
+#include "core/variety.h"
 #include "observe/counters.h"
 #include "observe/trace_format.h"
-
-enum { NO_POOL = -1 };
 
 struct allocation {
     uint64_t address, size; /* the address is a handle for arrays and mapped memory */
@@ -15,7 +14,7 @@ struct allocation {
     uint32_t site;          /* for stack_of_site(); zero if unknown */
     uint32_t context;       /* zero if it outlives contexts */
     int16_t device;         /* whose memory it takes up, or -1 */
-    int8_t variety;         /* the pool that may serve it, or NO_POOL */
+    int8_t variety;         /* the pool that may serve it, or NOT_POOLED */
     enum kind kind : 8;
     bool in_slab : 1; /* if not, its size counts as reserved too, unless it is adopted */
     bool ordered : 1; /* by the C API, on `stream` */
@@ -39,7 +38,7 @@ enum event_type {
     EVENT_DONE,        /* the work on `stream`, or on all if zero, before that many `frees` */
     EVENT_QUIET,       /* whether the GPU `is_quiet` when a pool wants to grow */
     EVENT_TRIM,        /* all empty slabs are to go; also the `graphs`' blocks */
-    EVENT_MISUSE,      /* `bad_frees` and `wrong_sizes` so far */
+    EVENT_MISUSE,      /* `bad_frees`, `wrong_sizes` and `stale_records` so far */
 };
 
 struct event {
@@ -59,7 +58,7 @@ struct event {
         uint64_t frees;
         bool is_quiet, graphs;
         struct {
-            uint64_t bad_frees, wrong_sizes;
+            uint64_t bad_frees, wrong_sizes, stale_records;
         };
     };
 };

@@ -12,12 +12,17 @@ struct input {
     int file;
     uint8_t *buffer;
     uint64_t size, taken; /* the first is zero for a pipe */
-    uint64_t progress_due;
+    int64_t start;
+    uint64_t limit, progress_due;
+    unsigned rewinds;
     bool has_ended, shows_progress;
 };
 
 /* "-" is standard input. What is to be read `again` and cannot be, is copied to a nameless file. */
 void input_open(struct input *input, const char *path, bool again);
+
+/* The reader is done. After a rewind the file ends at `at`, even if it has grown. */
+void input_stop(struct input *input);
 void input_rewind(struct input *input);
 void input_close(struct input *input);
 

@@ -11,6 +11,8 @@
 
 #define TRACE_MOST_LIVE_BYTES (1ULL << 56)
 
+enum { TRACE_MOST_OPEN_SCOPES = 4096, TRACE_MOST_DEVICES = 64 };
+
 struct trace {
     struct input input;
     struct live live;
@@ -22,12 +24,13 @@ struct trace {
      *   "version", "host", "rank", "ranks", "gpu": texts; "command": a list of texts
      *   "pid", "started_unix_ns", "cuda", "host_memory_bytes": numbers; "hooked": true or false
      *   "settings": the run's CUPOOL_ variables by name; these and the line above come first
-     *   "modules", "sites": for stack_of_site()
+     *   "modules", "sites", and "build_ids" beside "modules": for stack_of_site()
      *   "ending": "exit", or "cut" (killed, truncated, still running), or "stopped" (a full disk)
      *   "warnings": texts without the file's name, for the user
      */
     json_t *about;
 
+    uint64_t events, time, live_bytes;
     const struct trace_reader *reader;
     void *state; /* the reader's */
 };

@@ -2,6 +2,7 @@
 
 #include "core/point.h"
 #include "core/results.h"
+#include "core/tracing.h"
 #include "driver/scope.h"
 
 static struct link queue = {&queue, &queue};
@@ -26,6 +27,7 @@ static CUresult adopt(struct range memory, const struct lease *lease, cupool_rel
     ties->context_id = lease->context->id;
     record_set_home(record, lease->stream ? stream_hold(lease->stream) : NULL);
     table_insert(&books.table, record);
+    tracing_alloc(record, NOT_POOLED, lease->handle, TRACE_ORDERED);
     return CUDA_SUCCESS;
 }
 

@@ -10,6 +10,7 @@
 #include "core/pressure.h"
 #include "core/store.h"
 #include "core/streams.h"
+#include "core/tracing.h"
 #include "core/visible.h"
 #include "core/warm.h"
 
@@ -40,12 +41,18 @@ static bool free_will_be_seen(const struct request *request)
     return !driver_is_reached_unseen || request->lease || !request->call->caller;
 }
 
-/* During a capture and after a fault, only the driver knows what the call does. */
+/* During a capture, only the driver knows what the call does. */
+static bool is_for_a_pool(const struct request *request)
+{
+    return request->variety != NOT_POOLED && free_will_be_seen(request) &&
+           (request->lease || !capture_is_open());
+}
+
+/* So it is after a fault. */
 static bool may_pool(const struct context *context, const struct request *request)
 {
-    return request->variety != NOT_POOLED && books.pooling && free_will_be_seen(request) &&
-           context_is_usable(context) && context->faults_ruled_out == books.faults &&
-           (request->lease || !capture_is_open()) &&
+    return books.pooling && is_for_a_pool(request) && context_is_usable(context) &&
+           context->faults_ruled_out == books.faults &&
            (request->kind != KIND_DEVICE ||
             (request->size <= context->device->total && !context->device->squeezed));
 }
@@ -57,6 +64,10 @@ static void insert(struct record *record, const struct request *request)
         record_set_home(record, home ? stream_hold(home) : NULL);
     record->lasting = request->lasting;
     table_insert(&books.table, record);
+    if (tracing_is_on())
+        tracing_alloc(record,
+                      record->block || is_for_a_pool(request) ? request->variety : NOT_POOLED,
+                      request->stream, request->lease ? TRACE_ORDERED : 0);
     if (kind_is_visible(record->kind))
         visible_add(record);
 }
@@ -261,6 +272,9 @@ CUresult memory_alloc(const struct request *request)
     do
         result = attempt(request, &pressure);
     while (result == CUDA_ERROR_OUT_OF_MEMORY && pressure_relieve(&pressure));
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        tracing_failure(request->kind, request->size,
+                        pressure.device ? pressure.device->ordinal : NO_DEVICE);
     if (result)
         return result;
     if (books.options.fill != FILL_OFF)

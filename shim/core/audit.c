@@ -1,12 +1,13 @@
 #include "core/audit.h"
 
+#include "core/books.h"
 #include "core/guard.h"
 #include "core/ledger.h"
 #include "core/misuse.h"
 #include "core/ordered.h"
 #include "core/report.h"
 #include "core/stacks.h"
-#include "core/ties.h"
+#include "core/tracing.h"
 #include "observe/log.h"
 
 #include <errno.h>
@@ -16,20 +17,11 @@
 /* A refusal is seen under the books' lock, where the stack cannot be walked. */
 static _Thread_local struct site *last_free __attribute__((tls_model("initial-exec")));
 
-/* A block that the end of its context takes was never freed. */
-static void discard(struct record *record)
-{
-    ledger_leave(record, record->span->context && record->span->context->dead);
-    ties_cut(record);
-}
-
 void audit_start(void)
 {
     const struct options *options = &books.options;
     books.audits = *options->reports || options->sites || options->guard || options->fail_at;
     books.fills_or_audits = books.audits || options->fill != FILL_OFF;
-    if (books.audits)
-        books.table.on_discard = discard;
     if (*options->reports)
         report_start();
 }
@@ -47,15 +39,17 @@ static struct site *current_site(void)
     return site_if(books.options.sites || books.options.guard);
 }
 
-SLOW_PATH bool audit_admit(uint64_t size, struct site **site)
+SLOW_PATH bool audit_admit(enum kind kind, uint64_t size, struct site **site)
 {
     static _Atomic uint64_t allocations;
     *site = current_site();
+    tracing_set_site(*site);
     if (++allocations != books.options.fail_at)
         return true;
     char place[SITE_TEXT];
     log_line(LOG_WARN, "CUPOOL_FAIL_AT fails allocation %" PRIu64 ", of %" PRIu64 " bytes, at %s",
              books.options.fail_at, size, site_describe(site_if(true), place));
+    tracing_failure(kind, size, NO_DEVICE);
     return false;
 }
 
@@ -74,7 +68,7 @@ SLOW_PATH CUresult audit_alloc(const struct request *request)
 {
     struct site *site;
     uint64_t address = 0;
-    if (!audit_admit(request->size, &site)) {
+    if (!audit_admit(request->kind, request->size, &site)) {
         memcpy(request->out, &address, sizeof address);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }

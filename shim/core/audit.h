@@ -16,7 +16,7 @@ void audit_start(void);
 CUresult audit_alloc(const struct request *request);
 
 /* Its two halves, for memory that is made elsewhere. False if this allocation is to fail. */
-bool audit_admit(uint64_t size, struct site **site);
+bool audit_admit(enum kind kind, uint64_t size, struct site **site);
 void audit_enter(enum kind kind, uint64_t address, struct site *site, uint32_t guard);
 
 /* Before a free, which may name the block's size. */

@@ -4,6 +4,7 @@
 #include "core/point.h"
 #include "core/retired.h"
 #include "core/streams.h"
+#include "core/tracing.h"
 #include "driver/scope.h"
 
 #include <stdlib.h>
@@ -92,6 +93,7 @@ SLOW_PATH void context_forget(struct context *context)
         return;
     context->dead = true;
     table_forget_context(&books.table, context);
+    tracing_mark(TRACE_CONTEXT_END, context->number);
     retired_forget(context);
     context->references--; /* the list's own; the caller has another */
 }
@@ -254,6 +256,7 @@ static void note_device(struct device *device)
 
 static struct context *enlist(struct context *fresh)
 {
+    static unsigned contexts_enlisted;
     books_lock();
     struct context *context = find_same(fresh->handle, fresh->id);
     bool raced = context, second = !raced && next_live(&books.contexts);
@@ -261,6 +264,7 @@ static struct context *enlist(struct context *fresh)
         if (second)
             books.several_contexts = true;
         note_device(fresh->device);
+        fresh->number = ++contexts_enlisted;
         list_append(&books.contexts, &fresh->link);
         context = context_hold(fresh);
     }

@@ -9,9 +9,7 @@
 #pragma once
 
 #include "core/device.h"
-
-/* Which call makes a pool's slabs. Values below STORE_ALLOC_HOST are cuMemHostAlloc's flags. */
-enum { STORE_ALLOC_HOST = 8, STORE_DEVICE, STORES };
+#include "core/variety.h"
 
 struct store {
     struct pool pool;
@@ -26,6 +24,8 @@ struct point {
     unsigned long long context_id;
     struct point *next;    /* that the same block waits for, or the next spare one */
     struct stream *lender; /* if set, the event is this destroyed stream's last, and is shared */
+    CUstream stream;       /* for the trace: what it lies behind, and after how many frees */
+    uint64_t frees;
 };
 
 enum own_stream { OWN_FOR_FILLS, OWN_FOR_FREES, OWN_STREAMS };
@@ -34,6 +34,7 @@ struct context {
     /* Fixed, so readable without the lock. */
     CUcontext handle;
     unsigned long long id;
+    unsigned number; /* from 1, for the trace: old drivers give no id */
     struct device *device;
     bool primary;
     CUevent fence, probe; /* null if this context cannot be fenced */

@@ -10,8 +10,6 @@
 #include <stdlib.h>
 #include <sys/prctl.h>
 
-#define SHORTEST_TICK (2 * MILLISECOND)
-#define TICK_WITHOUT_DECAY (250 * MILLISECOND)
 #define PATIENCE MILLISECOND
 
 static pthread_mutex_t sweeping = PTHREAD_MUTEX_INITIALIZER;
@@ -63,9 +61,7 @@ static bool stays(void)
 
 static void *run(void *unused)
 {
-    uint64_t tick = books.options.decay == VALUE_UNLIMITED
-                        ? TICK_WITHOUT_DECAY
-                        : larger(books.options.decay / DECAY_TICKS, SHORTEST_TICK);
+    uint64_t tick = decay_tick(books.options.decay);
     driver_inside = true;
     prctl(PR_SET_NAME, "cupool-decay");
     for (bool staying = true; staying;) {

@@ -5,7 +5,18 @@
  */
 #pragma once
 
+#include "observe/clock.h"
+#include "observe/values.h"
+#include "pool/sizes.h"
+
 enum { DECAY_TICKS = 8 }; /* sweeps in one decay time */
+
+/* The time between sweeps. */
+static inline uint64_t decay_tick(uint64_t decay)
+{
+    return decay == VALUE_UNLIMITED ? 250 * MILLISECOND
+                                    : larger(decay / DECAY_TICKS, 2 * MILLISECOND);
+}
 
 /* Starts the thread unless it runs. Call it after something has been cached or parked. */
 void decay_arm(void);

@@ -1,5 +1,6 @@
 #include "core/device.h"
 
+#include "core/tracing.h"
 #include "observe/host.h"
 
 enum {
@@ -47,6 +48,10 @@ SLOW_PATH static bool learn(CUdevice ordinal)
     bool integrated = attribute_of(ordinal, CU_DEVICE_ATTRIBUTE_INTEGRATED, true);
     bool pageable = attribute_of(ordinal, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, true);
 
+    char name[256] = "";
+    if (*books.options.trace && DRIVER(cuDeviceGetName)(name, sizeof name - 1, ordinal))
+        *name = '\0';
+
     struct device *device = &devices[ordinal];
     books_lock();
     if (!device->known) {
@@ -57,6 +62,7 @@ SLOW_PATH static bool learn(CUdevice ordinal)
         device->integrated = integrated;
         device->reaches_pageable_memory = pageable;
         set_cap(device);
+        tracing_device(ordinal, total, name);
         device->known = true;
     }
     books_unlock();

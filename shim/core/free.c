@@ -16,6 +16,7 @@
 #include "core/retired.h"
 #include "core/store.h"
 #include "core/token.h"
+#include "core/tracing.h"
 #include "core/visible.h"
 #include "core/watch.h"
 #include "driver/scope.h"
@@ -37,9 +38,11 @@ __attribute__((noinline)) static bool defer(struct context *context, struct reco
         return false;
     CUresult result = point_after_context(context, &point);
     capture_allow(context);
-    if (!result)
-        park(record, CONTEXT_LANE, point);
-    return !result;
+    if (result)
+        return false;
+    park(record, CONTEXT_LANE, point);
+    tracing_order(OUTCOME_PARKED);
+    return true;
 }
 
 /* The clock is read only once the decay thread has found slabs that it could not release. */
@@ -79,7 +82,7 @@ static CUresult free_block(struct context *context, struct record *record)
     if (reason != WAIT_NONE)
         trim_after_wait(context, pool);
     else if (trim_at_once(context, pool) || trimmed)
-        books.table.counters.waits[WAIT_TRIM]++;
+        order_count_wait(WAIT_TRIM);
     return CUDA_SUCCESS;
 }
 
@@ -133,6 +136,8 @@ static CUresult forward_unlocked(const struct call *call, CUdeviceptr address)
 SLOW_PATH static void restore(struct record *record)
 {
     table_insert(&books.table, record);
+    tracing_alloc(record, record->block ? (int)record->span->variety : NOT_POOLED, NULL,
+                  TRACE_RETURNS);
     if (kind_is_visible(record->kind)) { /* work on it has gone unnoticed meanwhile */
         visible_add(record);
         watch_doze();
@@ -161,6 +166,12 @@ static CUresult free_record(const struct call *call, struct record *record, CUst
 {
     struct context *context = context_hold(record->span->context);
     table_remove(&books.table, record);
+    if (tracing_is_on())
+        tracing_free(record,
+                     record->captured && record->block ? HOW_CAPTURED
+                     : stream                          ? HOW_ASYNC
+                                                       : HOW_PLAIN,
+                     stream);
 
     CUresult result = record->ties ? ties_await_strangers(record, context) : CUDA_SUCCESS;
     if (!result && !record->block) {

@@ -80,7 +80,7 @@ static void charge_scope(struct scope *scope, void *record)
 void ledger_enter(struct record *record, struct site *site, uint32_t guard)
 {
     size_t accounts = 1;
-    statistics_each_open_scope(count_scope, &accounts);
+    periods_each_open_scope(&statistics_periods, count_scope, &accounts);
     struct ties *ties = ties_of(record);
     if (!ties || ties->note ||
         !(ties->note = malloc(sizeof *ties->note + accounts * sizeof(struct tally *)))) {
@@ -89,7 +89,7 @@ void ledger_enter(struct record *record, struct site *site, uint32_t guard)
     }
     *ties->note = (struct note){.site = site, .guard = guard};
     unnoted_blocks += !charge(record, &kinds[record->kind]);
-    statistics_each_open_scope(charge_scope, record);
+    periods_each_open_scope(&statistics_periods, charge_scope, record);
 }
 
 struct note *ledger_note_of(const struct record *record)
@@ -139,7 +139,8 @@ void ledger_emit(struct json *json)
         emit_account(json, kind_names[kind], &kinds[kind]);
     json_close(json);
     json_open(json, "scopes");
-    for (const struct scope *scope = statistics_scopes(); scope; scope = scope->next)
+    for (const struct scope *scope = periods_scopes(&statistics_periods); scope;
+         scope = scope->next)
         emit_account(json, scope->name, scope->account);
     json_close(json);
     json_number(json, "unnoted_blocks", unnoted_blocks);

@@ -6,6 +6,7 @@
 #include "core/managed.h"
 #include "core/pressure.h"
 #include "core/ties.h"
+#include "core/tracing.h"
 
 #include <stdlib.h>
 
@@ -45,6 +46,7 @@ static void drop_reference(struct record *record)
     if (!record || --record->references)
         return;
     table_remove(&books.table, record);
+    tracing_free(record, HOW_PLAIN, NULL);
     books.table.counters.driver_frees++;
     ties_cut(record);
     record_destroy(&books.table, record);
@@ -67,6 +69,7 @@ static CUresult create(const struct call *call, const CUmemGenericAllocationHand
     if (record) {
         record->references = 1;
         table_insert(&books.table, record);
+        tracing_alloc(record, NOT_POOLED, NULL, 0);
         books.table.counters.driver_allocs++;
     }
     return unlock(result);
@@ -81,12 +84,14 @@ CUresult mappings_create(const struct call *call, CUmemGenericAllocationHandle *
     struct device *device = on_device ? device_get(properties->location.id) : NULL;
     struct pressure pressure = {.size = size, .device = device, .on_host = !on_device};
     struct site *site = NULL;
-    if (books.audits && !audit_admit(size, &site))
+    if (books.audits && !audit_admit(KIND_MAPPED, size, &site))
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult result;
     do
         result = create(call, handle, size, device);
     while (result == CUDA_ERROR_OUT_OF_MEMORY && pressure_relieve(&pressure));
+    if (result == CUDA_ERROR_OUT_OF_MEMORY)
+        tracing_failure(KIND_MAPPED, size, device ? device->ordinal : NO_DEVICE);
     if (!result && site)
         audit_enter(KIND_MAPPED, *handle, site, 0);
     if (!result && on_device)

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "core/table.h"
+#include "core/variety.h"
 #include "driver/driver.h"
-
-enum { NOT_POOLED = -1 };
 
 struct lease;
 

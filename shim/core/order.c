@@ -7,6 +7,7 @@
 #include "core/gate.h"
 #include "core/routes.h"
 #include "core/token.h"
+#include "core/tracing.h"
 #include "core/visible.h"
 #include "core/watch.h"
 
@@ -135,6 +136,20 @@ static enum wait_reason reconsider(const struct context *context, enum kind kind
     return reason;
 }
 
+static void count(uint64_t *counter, enum trace_outcome outcome)
+{
+    ++*counter;
+    if (tracing_is_on())
+        tracing_order(outcome);
+}
+
+void order_count_wait(enum wait_reason reason)
+{
+    books.table.counters.waits[reason]++;
+    if (tracing_is_on())
+        tracing_wait(reason);
+}
+
 CUresult order_before_reuse(struct context *context, enum kind kind, enum wait_reason *reason)
 {
     *reason = standing_reason(context);
@@ -142,7 +157,7 @@ CUresult order_before_reuse(struct context *context, enum kind kind, enum wait_r
         enum wait_reason seen = either(reason_in_table(kind), watch_take_reason());
         if (routes_show_all_work() && !capture_is_open() &&
             is_still_at(seen == WAIT_NONE ? ordered : finished)) {
-            books.table.counters.quiet_frees++;
+            count(&books.table.counters.quiet_frees, OUTCOME_QUIET);
             return CUDA_SUCCESS;
         }
         *reason = either(seen, crowd_take_reason(context->ordering));
@@ -159,9 +174,9 @@ CUresult order_before_reuse(struct context *context, enum kind kind, enum wait_r
     }
 
     if (*reason == WAIT_NONE)
-        books.table.counters.fences++;
+        count(&books.table.counters.fences, OUTCOME_FENCED);
     else
-        books.table.counters.waits[*reason]++;
+        order_count_wait(*reason);
     return CUDA_SUCCESS;
 }
 

@@ -12,3 +12,6 @@ CUresult order_before_reuse(struct context *context, enum kind kind, enum wait_r
 
 /* The program's own cuCtxSynchronize, which spares later frees their wait. Without the lock. */
 CUresult order_synchronize(const struct call *call, CUcontext named);
+
+/* For a free that has waited elsewhere. With the lock. */
+void order_count_wait(enum wait_reason reason);

@@ -10,6 +10,7 @@
 #include "core/results.h"
 #include "core/store.h"
 #include "core/token.h"
+#include "core/tracing.h"
 #include "core/trim.h"
 #include "driver/scope.h"
 
@@ -230,6 +231,18 @@ SLOW_PATH static CUresult free_behind_points(struct record *record, struct conte
     return result;
 }
 
+static void trace_free(const struct record *record, const struct lease *lease)
+{
+    CUstream stream = lease ? lease->handle : record->has_home ? record->home->handle : NULL;
+    bool is_shared = record->ties && record->ties->count;
+    is_shared |= lease && record->has_home && record->home != lease->stream;
+    tracing_free(record,
+                 record->captured ? HOW_CAPTURED
+                 : is_shared      ? HOW_ASYNC
+                                  : HOW_ORDERED,
+                 stream);
+}
+
 /* With no lease, the block has a home or needs none. */
 static CUresult free_record(struct record *record, const struct lease *lease)
 {
@@ -238,6 +251,8 @@ static CUresult free_record(struct record *record, const struct lease *lease)
         context = lease ? context_hold(lease->context) : context_find_primary(record->span->device);
     table_remove(&books.table, record);
     record->captured |= lease && !lease->stream;
+    if (tracing_is_on())
+        trace_free(record, lease);
     CUresult result = record->captured || (record->block && stash(record, lease))
                           ? CUDA_SUCCESS
                           : free_behind_points(record, context, lease);

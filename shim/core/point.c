@@ -1,6 +1,7 @@
 #include "core/point.h"
 
 #include "core/streams.h"
+#include "core/tracing.h"
 #include "driver/scope.h"
 
 #include <stdlib.h>
@@ -46,7 +47,7 @@ CUresult point_borrow(struct stream *destroyed, struct point **point)
     if (!(*point = malloc(sizeof **point)))
         return CUDA_ERROR_OUT_OF_MEMORY;
     **point = (struct point){destroyed->last->event, destroyed->last->context_id, NULL,
-                             stream_hold(destroyed)};
+                             stream_hold(destroyed), destroyed->handle,           tracing_frees()};
     destroyed->context->points_out++;
     return CUDA_SUCCESS;
 }
@@ -57,6 +58,7 @@ static CUresult record(struct context *context, CUstream stream, struct point **
     struct point *point = context->spare_points;
     if (point)
         context->spare_points = point->next;
+    uint64_t frees = tracing_frees();
 
     books_unlock();
     CUresult result = point ? CUDA_SUCCESS : create(context, &point);
@@ -68,6 +70,8 @@ static CUresult record(struct context *context, CUstream stream, struct point **
     if (!point)
         return result;
     point->next = NULL;
+    point->stream = stream;
+    point->frees = frees;
     context->points_out++;
     if (result)
         put_away(context, point);
@@ -106,6 +110,8 @@ static bool take_if_completed(struct point *point, bool wait)
         completed = ask_driver(point->event, wait);
         context_end_chore(context);
     }
+    if (completed && tracing_is_on())
+        tracing_done(point->stream, point->frees);
     if (completed)
         put_away(context, point);
     context_drop(context);

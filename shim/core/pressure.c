@@ -3,6 +3,7 @@
 #include "core/neighbours.h"
 #include "core/store.h"
 #include "core/survey.h"
+#include "core/tracing.h"
 #include "core/warm.h"
 #include "observe/host.h"
 #include "observe/log.h"
@@ -44,6 +45,8 @@ static bool reclaim(struct pressure *pressure)
     books_lock();
     contexts_await_ends();
     stores_settle();
+    if (!pressure->size) /* a replay finds out for itself when an allocation does not fit */
+        tracing_mark(TRACE_TRIM, false);
     contexts_each(reclaim_from, &reclaim);
     stores_settle();
     uint64_t before = pressure->activity;

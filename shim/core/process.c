@@ -3,8 +3,10 @@
 #include "core/audit.h"
 #include "core/books.h"
 #include "core/context.h"
+#include "core/ledger.h"
 #include "core/statistics.h"
 #include "core/ties.h"
+#include "core/tracing.h"
 #include "observe/log.h"
 
 #include <string.h>
@@ -20,6 +22,7 @@ static const char *_Atomic unknown_call;
 static void bypass(void)
 {
     process_is_child = true;
+    recorder_is_on = false;
     process_state = PROCESS_BYPASSED;
 }
 
@@ -52,6 +55,15 @@ static void warn_of_unknown_call(void)
                  unknown_call);
 }
 
+/* A block that the end of its context takes was never freed. */
+static void discard(struct record *record)
+{
+    bool leaked = record->span->context && record->span->context->dead;
+    ledger_leave(record, leaked);
+    tracing_free(record, leaked || books.table.contexts_ending ? HOW_LEAKED : HOW_UNSEEN, NULL);
+    ties_cut(record);
+}
+
 static void start(void)
 {
     if (options_say_disabled(environ) || pthread_atfork(NULL, NULL, bypass)) {
@@ -63,10 +75,12 @@ static void start(void)
         books.driver_version = 0;
     books_lock(); /* scopes do not wait for the start */
     table_init(&books.table, context_lose);
-    books.table.on_discard = ties_cut;
+    books.table.on_discard = discard;
+    books.table.on_slab = tracing_slab;
     books_unlock();
     list_init(&books.contexts);
     audit_start();
+    tracing_start();
 
     const char *reason = reason_not_to_pool();
     log_line(LOG_INFO, "version " CUPOOL_VERSION " on a CUDA %d.%d driver; %s%s",
@@ -107,9 +121,31 @@ __attribute__((destructor)) static void write_statistics(void)
     if (!driver_inside)
         books_lock();
     struct counters counters = statistics_for_life();
-    char *text = counters_format(&counters, statistics_scopes());
+    char *text = counters_format(&counters, periods_scopes(&statistics_periods));
     if (!driver_inside)
         books_unlock();
     counters_write(text, books.options.stats);
     free(text);
+}
+
+/* If a signal handler has called exit() from inside a hook, a record may be half written. */
+static void finish_trace(int status, void *unused)
+{
+    (void)status;
+    (void)unused;
+    if (driver_inside)
+        return;
+    books_lock();
+    tracing_finish();
+    books_unlock();
+}
+
+/*
+ * Other libraries' destructors run after this one, and what they free is no leak. A handler that
+ * is registered now runs after them all.
+ */
+__attribute__((destructor)) static void finish_last(void)
+{
+    if (process_state == PROCESS_ACTIVE && *books.options.trace && on_exit(finish_trace, NULL))
+        finish_trace(0, NULL);
 }

@@ -47,7 +47,7 @@ static void emit_figures(struct json *json)
     json_text(json, "gpu", gpu);
     json_text(json, "libcuda", libcuda ? libcuda : "");
     struct counters counters = statistics_for_life();
-    counters_emit(json, "statistics", &counters, statistics_scopes());
+    counters_emit(json, "statistics", &counters, periods_scopes(&statistics_periods));
     ledger_emit(json);
     misuse_emit(json);
     if (!driver_inside)

@@ -1,6 +1,8 @@
 #include "core/sites.h"
 
+#include "core/build_id.h"
 #include "observe/json.h"
+#include "observe/recorder.h"
 
 #include <inttypes.h>
 #include <link.h>
@@ -16,6 +18,7 @@ struct module {
     uintptr_t bias;
     unsigned id;
     bool is_ours;
+    char build_id[BUILD_ID_TEXT];
     char *path;
     char loaded_as[];
 };
@@ -30,6 +33,7 @@ struct place {
     const char *name;
     uintptr_t bias;
     bool is_ours;
+    struct build_id build_id;
 };
 
 struct search {
@@ -53,9 +57,9 @@ static int place_in(struct dl_phdr_info *object, size_t size, void *argument)
     (void)size;
     for (unsigned i = 0; i < search->depth; i++)
         if (!search->places[i].name && holds(object, search->addresses[i]))
-            search->places[i] =
-                (struct place){*object->dlpi_name ? object->dlpi_name : "/proc/self/exe",
-                               object->dlpi_addr, holds(object, (uintptr_t)&lock)};
+            search->places[i] = (struct place){
+                *object->dlpi_name ? object->dlpi_name : "/proc/self/exe", object->dlpi_addr,
+                holds(object, (uintptr_t)&lock), build_id_of(object)};
     return 0;
 }
 
@@ -73,6 +77,7 @@ static const struct module *module_at(const struct place *place)
     module->bias = place->bias;
     module->id = id;
     module->is_ours = place->is_ours;
+    build_id_format(place->build_id, module->build_id);
     memcpy(module->loaded_as, place->name, size);
     if (!(module->path = realpath(place->name, NULL)))
         module->path = module->loaded_as;
@@ -157,6 +162,27 @@ const char *site_describe(const struct site *site, char text[SITE_TEXT])
                                        shown++ ? " < " : "", basename(frame->module->path),
                                        offset_of(frame));
     return shown ? text : "an unknown place";
+}
+
+static void record_new_modules(void)
+{
+    static const struct module *last;
+    for (const struct module *next; (next = last ? last->next : modules); last = next) {
+        recorder_write_text(TRACE_NOTE, NOTE_MODULE, next->path);
+        recorder_write_text(TRACE_NOTE, NOTE_BUILD_ID, next->build_id);
+    }
+}
+
+void sites_record(void)
+{
+    static const struct site *last = &site_unknown;
+    for (const struct site *site; (site = last->next) && site->id < TRACE_MOST_SITES; last = site) {
+        record_new_modules();
+        for (const struct frame *frame = site->frames; frame < site->frames + site->depth; frame++)
+            if (is_shown(frame))
+                recorder_write(TRACE_FRAME, (uint64_t[]){frame->module->id, offset_of(frame)});
+        recorder_write(TRACE_SITE, NULL);
+    }
 }
 
 /* Sites come first: a thread that is still running may add one, and with it a module. */

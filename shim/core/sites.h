@@ -33,5 +33,8 @@ struct site *sites_intern(const uintptr_t *addresses, unsigned depth);
 /* The innermost frames, as "program+0x1a2b < libc.so.6+0x27249". Returns `text`. */
 const char *site_describe(const struct site *site, char text[SITE_TEXT]);
 
+/* Puts those in the trace that it lacks. Under the books' lock. */
+void sites_record(void);
+
 /* Writes "modules", and "sites" in the order of their ids. Takes no lock. */
 void sites_emit(struct json *json);

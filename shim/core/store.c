@@ -5,15 +5,12 @@
 #include "core/point.h"
 #include "core/streams.h"
 #include "core/token.h"
+#include "core/tracing.h"
 #include "core/visible.h"
 #include "driver/scope.h"
 #include "observe/clock.h"
 
 #include <stdlib.h>
-
-/* Pinning costs 0.5 ms a MiB, so pinned slabs are no larger than they must be. */
-#define MIN_DEVICE_SLAB (16ULL << 20)
-#define MIN_PINNED_SLAB POOL_SLAB_STEP
 
 enum { UNSPLIT_GRANULE_BITS = 63 };
 
@@ -114,6 +111,7 @@ static bool begin_quiet(void *self)
     books_unlock();
     bool quiet = gate_close_for_growth(store->context);
     books_lock();
+    tracing_mark(TRACE_QUIET, quiet);
     return quiet;
 }
 
@@ -152,12 +150,8 @@ static const struct pool_backend backend = {get_slab,    release_slab, has_compl
 SLOW_PATH static struct store *create(struct context *context, unsigned variety)
 {
     bool on_device = variety == STORE_DEVICE;
-    struct pool_settings settings = {
-        .split = books.options.split,
-        .min_large_slab = on_device ? MIN_DEVICE_SLAB : MIN_PINNED_SLAB,
-        .decay = books.options.decay,
-        .keeps_slabs = on_device && driver_is_reached_unseen,
-    };
+    struct pool_settings settings =
+        variety_settings(variety, &books.options, !driver_is_reached_unseen);
     bool narrows_handles = settings.split || books.options.guard;
     if (on_device && narrows_handles && !driver_is_reached_unseen) { /* else exports are too */
         books_unlock();

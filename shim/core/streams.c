@@ -5,6 +5,7 @@
 #include "core/routes.h"
 #include "core/store.h"
 #include "core/token.h"
+#include "core/tracing.h"
 #include "driver/scope.h"
 
 static uint64_t id_at_last_destroy;
@@ -288,9 +289,10 @@ static CUresult query(CUstream handle, void *unused)
 /* An event on the legacy stream would order the blocking streams, which the program has not. */
 static void mark(struct stream *stream, struct context *context, struct pool *pool)
 {
-    uint64_t ticket = stream->stash->newest;
+    uint64_t ticket = stream->stash->newest, frees = tracing_frees();
     struct point *point = NULL;
     if (may_name(stream, false) && !with_handle(stream, query, NULL)) {
+        tracing_done(stream->handle, frees);
         pool_mark(pool, stream->stash, ticket, NULL);
         return;
     }

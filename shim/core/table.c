@@ -1,16 +1,12 @@
 #include "core/table.h"
 
-#include <stdlib.h>
+#include "pool/sizes.h"
 
-/* Handles, addresses and adopted addresses are different name spaces; KINDS is the second. */
-static enum kind space_of(enum kind kind)
-{
-    return kind >= KIND_MAPPED ? kind : KINDS;
-}
+#include <stdlib.h>
 
 static bool has_address(const struct record *record)
 {
-    return space_of(record->kind) == KINDS;
+    return kind_space(record->kind) == KINDS;
 }
 
 struct span *table_find_span(struct table *table, uint64_t base, uint64_t size)
@@ -62,37 +58,17 @@ SLOW_PATH static void double_buckets(struct table *table)
         free(old);
 }
 
-static void raise_peak(uint64_t *peak, uint64_t value)
-{
-    *peak = value > *peak ? value : *peak;
-}
-
-static void count_in(struct usage *usage, const struct record *record)
-{
-    usage->allocs += !record->id;
-    usage->live_blocks++;
-    usage->live_bytes += record->size;
-    raise_peak(&usage->peak_live_bytes, usage->live_bytes);
-}
-
-static void count_out(struct usage *usage, const struct record *record)
-{
-    usage->live_blocks--;
-    usage->live_bytes -= record->size;
-}
-
 /* `bytes` wraps around to subtract. */
 static void count_reserved(struct table *table, const struct span *span, uint64_t bytes)
 {
-    table->counters.reserved_bytes += bytes;
-    raise_peak(&table->counters.peak_reserved_bytes, table->counters.reserved_bytes);
+    counters_reserve(&table->counters, bytes);
     if (span->device == NO_DEVICE)
         return;
     struct device_usage *device = &table->devices[span->device];
     device->reserved += bytes;
     if (span->record && span->record->kind == KIND_ASYNC) {
         device->async += bytes;
-        raise_peak(&device->async_peak, device->async);
+        device->async_peak = larger(device->async_peak, device->async);
     }
 }
 
@@ -135,6 +111,8 @@ static void list_span(struct table *table, struct span *span)
         ranges_insert(&table->spans, &span->range);
     table->bytes_ever_reserved += span->range.size;
     count_reserved(table, span, span->range.size);
+    if (!span->record && table->on_slab)
+        table->on_slab(span);
 }
 
 static void unlist_span(struct table *table, struct span *span)
@@ -147,6 +125,8 @@ static void unlist_span(struct table *table, struct span *span)
     if (is_ranged(span))
         ranges_remove(&table->spans, &span->range);
     count_reserved(table, span, -span->range.size);
+    if (!span->record && table->on_slab)
+        table->on_slab(span);
 }
 
 static void flip_start(const struct record *record)
@@ -164,9 +144,7 @@ void table_remove(struct table *table, struct record *record)
     else
         unlist_span(table, record->span);
     count_reach(table, record, -1ULL);
-    if (record->kind != KIND_ADOPTED)
-        count_out(&table->counters.total, record);
-    count_out(&table->counters.kinds[record->kind], record);
+    counters_leave(&table->counters, record->kind, record->size);
 }
 
 static void discard(struct table *table, struct record *record)
@@ -238,9 +216,7 @@ void table_insert(struct table *table, struct record *record)
         double_buckets(table);
     chain(table, record);
     count_reach(table, record, 1);
-    if (record->kind != KIND_ADOPTED)
-        count_in(&table->counters.total, record);
-    count_in(&table->counters.kinds[record->kind], record);
+    counters_enter(&table->counters, record->kind, record->size, !record->id);
     if (!record->id)
         record->id = ++table->last_id;
 }
@@ -286,7 +262,7 @@ void table_forget_context(struct table *table, const struct context *context)
 struct record *table_find_start(struct table *table, enum kind kind, uint64_t address)
 {
     struct record *record = *bucket_for(table, address);
-    while (record && (record->address != address || space_of(record->kind) != space_of(kind)))
+    while (record && (record->address != address || kind_space(record->kind) != kind_space(kind)))
         record = record->next;
     return record;
 }

@@ -80,6 +80,7 @@ struct table {
     unsigned contexts_ending;
     void (*on_lost_slab)(struct context *context);
     void (*on_discard)(struct record *record); /* if set, before the table destroys a record */
+    void (*on_slab)(const struct span *slab);  /* if set, once it is listed or no longer is */
 
     uint64_t mapped_bytes, stored_blocks; /* of the records with that reach */
 

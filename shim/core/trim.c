@@ -7,6 +7,7 @@
 #include "core/routes.h"
 #include "core/store.h"
 #include "core/token.h"
+#include "core/tracing.h"
 #include "core/warm.h"
 
 struct progress {
@@ -95,6 +96,9 @@ CUresult trim_everything(bool graphs, uint64_t *released)
     stores_collect_all();
     books_unlock();
     adoption_release(ADOPTION_DONE);
+    books_lock();
+    tracing_mark(TRACE_TRIM, graphs);
+    books_unlock();
     each_after_others(release_slabs, &progress);
     warm_trim_all();
     *released = progress.released;

@@ -68,7 +68,7 @@ API cupool_status cupool_reset_peak(void)
     if (process_is_disabled())
         return CUPOOL_ERROR_DISABLED;
     books_lock();
-    statistics_reset_peaks();
+    periods_reset_peaks(&statistics_periods);
     books_unlock();
     return CUPOOL_SUCCESS;
 }
@@ -101,7 +101,7 @@ API cupool_status cupool_get_scope(const char *name, cupool_scope *scope, size_t
         return CUPOOL_ERROR_DISABLED;
     cupool_scope ours;
     books_lock();
-    const struct scope *found = name ? statistics_find_scope(name) : NULL;
+    const struct scope *found = name ? periods_find_scope(&statistics_periods, name) : NULL;
     if (found)
         ours = (cupool_scope){found->count, found->allocs, found->peak_live_bytes,
                               found->peak_growth_bytes, found->left_bytes};

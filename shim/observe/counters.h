@@ -1,6 +1,7 @@
 /* What cupool counts, and its JSON form. Whoever owns a `struct counters` does the locking. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
@@ -17,6 +18,12 @@ enum kind {
 };
 
 extern const char *const kind_names[KINDS];
+
+/* Handles, addresses and adopted addresses are different name spaces; KINDS is the second. */
+static inline enum kind kind_space(enum kind kind)
+{
+    return kind >= KIND_MAPPED ? kind : KINDS;
+}
 
 /* Why a free waited. docs/how-it-works.md explains each. */
 enum wait_reason {
@@ -51,6 +58,45 @@ struct counters {
     uint64_t fences, quiet_frees, parks, waits[WAIT_REASONS];
     uint64_t stale_records, bad_frees, wrong_sizes;
 };
+
+static inline void usage_enter(struct usage *usage, uint64_t size, bool is_new)
+{
+    usage->allocs += is_new;
+    usage->live_blocks++;
+    usage->live_bytes += size;
+    if (usage->live_bytes > usage->peak_live_bytes)
+        usage->peak_live_bytes = usage->live_bytes;
+}
+
+static inline void usage_leave(struct usage *usage, uint64_t size)
+{
+    usage->live_blocks--;
+    usage->live_bytes -= size;
+}
+
+/* A block that is not new is coming back after a refused free. */
+static inline void counters_enter(struct counters *counters, enum kind kind, uint64_t size,
+                                  bool is_new)
+{
+    if (kind != KIND_ADOPTED)
+        usage_enter(&counters->total, size, is_new);
+    usage_enter(&counters->kinds[kind], size, is_new);
+}
+
+static inline void counters_leave(struct counters *counters, enum kind kind, uint64_t size)
+{
+    if (kind != KIND_ADOPTED)
+        usage_leave(&counters->total, size);
+    usage_leave(&counters->kinds[kind], size);
+}
+
+/* `bytes` wraps around to subtract. */
+static inline void counters_reserve(struct counters *counters, uint64_t bytes)
+{
+    counters->reserved_bytes += bytes;
+    if (counters->reserved_bytes > counters->peak_reserved_bytes)
+        counters->peak_reserved_bytes = counters->reserved_bytes;
+}
 
 struct account;
 struct json;

@@ -45,10 +45,12 @@ const struct option_spec option_specs[] = {
      "Make each process's allocation of this number fail as out of memory. The first is 1."},
     {"CUPOOL_STATS", OPTION_FILE, FIELD(stats), NULL, "", "stats-%p.json",
      "Write statistics to this file at exit."},
+    {"CUPOOL_TRACE", OPTION_FILE, FIELD(trace), NULL, "", "run-%r.trace",
+     "Record every allocation, free, wait and slab in this file, for cupool report and replay."},
     {"CUPOOL_REPORTS", OPTION_FILE, FIELD(reports), NULL, "", "reports",
      "Each process that uses CUDA leaves a report in this folder, for cupool check to judge."},
     {"CUPOOL_SITES", OPTION_CHOICE, FIELD(sites), SWITCH, "0", "1 or 0",
-     "Collect the call stack of each allocation and free, for those reports."},
+     "Collect the call stack of each allocation and free, for those reports and the trace."},
     {0},
 };
 

@@ -16,6 +16,7 @@ struct options {
     uint64_t decay;                          /* nanoseconds, or VALUE_UNLIMITED */
     uint64_t guard, fail_at;                 /* zero for off */
     char stats[PATH_MAX], reports[PATH_MAX]; /* absolute and expanded, or empty */
+    char trace[PATH_MAX];
 };
 
 enum option_type {

@@ -15,6 +15,8 @@ enum {
     TRACE_MOST_FIELDS = 8,
     TRACE_LONGEST_NUMBER = 10,
     TRACE_LONGEST_TEXT = 4096,
+    TRACE_MOST_WORDS = 1024,
+    TRACE_MOST_SITES = 1 << 20,
     TRACE_LONGEST_HEAD = 1 + (3 + TRACE_MOST_FIELDS) * TRACE_LONGEST_NUMBER, /* all but the text */
 };
 
@@ -49,7 +51,7 @@ static const struct trace_shape {
     [TRACE_FREE] = {4},   [TRACE_FAILURE] = {4},     [TRACE_SLAB] = {6},  [TRACE_ORDER] = {1},
     [TRACE_WAIT] = {2},   [TRACE_SCOPE] = {1, true}, [TRACE_FRAME] = {2}, [TRACE_SITE] = {0},
     [TRACE_DEVICE] = {2}, [TRACE_CONTEXT_END] = {1}, [TRACE_DONE] = {2},  [TRACE_QUIET] = {1},
-    [TRACE_TRIM] = {1},   [TRACE_MISUSE] = {2},
+    [TRACE_TRIM] = {1},   [TRACE_MISUSE] = {3},
 };
 
 /* What the text of a TRACE_NOTE is. */
@@ -66,7 +68,8 @@ enum trace_note {
     NOTES
 };
 
-enum { TRACE_IN_SLAB = 1, TRACE_ORDERED = 2, TRACE_RETURNS = 4, TRACE_ALLOC_FLAGS = 7 };
+/* An allocation's flags. Above them stands its pool's variety, plus one. */
+enum { TRACE_IN_SLAB = 1, TRACE_ORDERED = 2, TRACE_RETURNS = 4, TRACE_VARIETY_SHIFT = 3 };
 
 enum trace_how {
     HOW_PLAIN,    /* by a call that names no stream */

@@ -1,0 +1,55 @@
+/* A run's requests, served again by the library's pools under some options. */
+#pragma once
+
+#include "core/periods.h"
+#include "replay/machine.h"
+
+enum { MOST_PENDING = 256 };
+
+/* Where a block of the trace has gone. */
+struct placement {
+    struct block *block; /* null if the driver served it */
+    struct model_store *store;
+    bool has_failed;
+};
+
+struct failure {
+    uint64_t event, time, size, live_bytes, reserved_bytes;
+};
+
+struct replay {
+    struct machine machine;
+    struct periods periods;
+    struct options options;
+    struct trace *trace;
+
+    uint64_t failed_allocs, recorded_failures;
+    struct failure first_failure;
+    uint64_t device_live[TRACE_MOST_DEVICES], device_peak; /* the most that was live on any one */
+
+    struct placement *placements; /* by slot */
+    size_t capacity;
+    uint64_t device_memory, requests, next_sweep;
+
+    /* Blocks whose free has begun, and still fences or waits. */
+    struct pending {
+        uint64_t thread;
+        struct placement placement;
+    } pending[MOST_PENDING];
+    unsigned pending_count;
+};
+
+/* What a share is of where the trace does not say. */
+#define ASSUMED_DEVICE_MEMORY (80ULL << 30)
+
+/* The trace's first event has been read. A `device_memory` of zero leaves that to the trace. */
+struct replay *replay_begin(struct trace *trace, const struct options *options,
+                            uint64_t device_memory);
+void replay_take(struct replay *replay, const struct event *event);
+
+/* Lets slabs decay until then, which replay_take() does too. */
+void replay_pass_time(struct replay *replay, uint64_t until);
+
+/* After the last event: the statistics as CUPOOL_STATS has them, for free(). */
+char *replay_finish(struct replay *replay);
+void replay_end(struct replay *replay);

@@ -1,0 +1,290 @@
+/* The reader of our own traces: from records to events, each checked against those before it. */
+#include "trace/about.h"
+#include "trace/trace.h"
+
+#include <inttypes.h>
+
+struct records {
+    struct decoder record;
+    struct trace *trace;
+    struct live slabs;
+    uint64_t address, stream, frees, slab_bytes;
+    size_t sites, open_scopes;
+    json_t *frames, *scopes; /* how often each name is open */
+};
+
+static uint64_t field_below(struct records *self, unsigned index, uint64_t limit, const char *what)
+{
+    uint64_t value = self->record.fields[index];
+    if (value >= limit)
+        decoder_refuse(&self->record, "%" PRIu64 " is no %s", value, what);
+    return value;
+}
+
+static enum kind kind_at(struct records *self, unsigned index)
+{
+    return (enum kind)field_below(self, index, KINDS, "kind of memory");
+}
+
+static int16_t device_at(struct records *self, unsigned index)
+{
+    return (int16_t)(field_below(self, index, TRACE_MOST_DEVICES + 1, "device") - 1);
+}
+
+static uint32_t context_at(struct records *self, unsigned index)
+{
+    return (uint32_t)field_below(self, index, UINT32_MAX, "context");
+}
+
+static uint32_t site_at(struct records *self, unsigned index)
+{
+    return (uint32_t)field_below(self, index, self->sites, "call site that has been named");
+}
+
+static uint64_t size_at(struct records *self, unsigned index)
+{
+    if (!self->record.fields[index])
+        decoder_refuse(&self->record, "a size is zero");
+    return field_below(self, index, TRACE_MOST_LIVE_BYTES, "likely size");
+}
+
+static uint64_t step_at(const struct records *self, unsigned index, uint64_t *last)
+{
+    return *last = trace_take_step(*last, self->record.fields[index]);
+}
+
+static void add(struct records *self, struct live *live, struct allocation *block)
+{
+    if (block->kind != KIND_MAPPED && block->kind != KIND_ARRAY &&
+        block->address + block->size < block->address)
+        decoder_refuse(&self->record, "%#" PRIx64 " reaches past the last address", block->address);
+    if (live_find(live, block->kind, block->address))
+        decoder_refuse(&self->record, "%#" PRIx64 " is allocated while it is live", block->address);
+    live_add(live, block);
+}
+
+static void take_out(struct records *self, struct live *live, enum kind kind, uint64_t address,
+                     struct allocation *block)
+{
+    if (!live_remove(live, kind, address, block))
+        decoder_refuse(&self->record, "%#" PRIx64 " is freed while it is not live", address);
+}
+
+static void take_alloc(struct records *self, struct event *event)
+{
+    uint64_t flags = field_below(self, 1, (STORES + 1) << TRACE_VARIETY_SHIFT, "set of flags");
+    event->type = EVENT_ALLOC;
+    event->block = (struct allocation){.kind = kind_at(self, 0),
+                                       .in_slab = flags & TRACE_IN_SLAB,
+                                       .ordered = flags & TRACE_ORDERED,
+                                       .returns = flags & TRACE_RETURNS,
+                                       .variety = (int8_t)((flags >> TRACE_VARIETY_SHIFT) - 1),
+                                       .address = step_at(self, 2, &self->address),
+                                       .size = size_at(self, 3),
+                                       .stream = step_at(self, 4, &self->stream),
+                                       .context = context_at(self, 5),
+                                       .device = device_at(self, 6),
+                                       .site = site_at(self, 7),
+                                       .born = event->time};
+    add(self, &self->trace->live, &event->block);
+}
+
+static void take_free(struct records *self, struct event *event)
+{
+    event->type = EVENT_FREE;
+    event->how = (enum trace_how)field_below(self, 1, HOWS, "way to free");
+    event->stream = step_at(self, 3, &self->stream);
+    take_out(self, &self->trace->live, kind_at(self, 0), step_at(self, 2, &self->address),
+             &event->block);
+    self->frees++;
+}
+
+static void take_failure(struct records *self, struct event *event)
+{
+    event->type = EVENT_FAILURE;
+    event->block = (struct allocation){.kind = kind_at(self, 0),
+                                       .size = smaller(self->record.fields[1], INT64_MAX),
+                                       .device = device_at(self, 2),
+                                       .site = site_at(self, 3)};
+}
+
+static void take_slab(struct records *self, struct event *event)
+{
+    const uint64_t *fields = self->record.fields;
+    if (!fields[0]) {
+        event->type = EVENT_SLAB_GONE;
+        take_out(self, &self->slabs, KIND_DEVICE, fields[2], &event->block);
+        self->slab_bytes -= event->block.size;
+        return;
+    }
+    event->type = EVENT_SLAB;
+    event->block = (struct allocation){.kind = kind_at(self, 1),
+                                       .address = fields[2],
+                                       .size = size_at(self, 3),
+                                       .context = context_at(self, 4),
+                                       .device = device_at(self, 5),
+                                       .born = event->time};
+    if (event->block.kind != KIND_DEVICE && event->block.kind != KIND_PINNED)
+        decoder_refuse(&self->record, "a slab is of %s memory", kind_names[event->block.kind]);
+    if ((self->slab_bytes += event->block.size) > TRACE_MOST_LIVE_BYTES)
+        decoder_refuse(&self->record, "the slabs add up to more than any machine has");
+    add(self, &self->slabs, &event->block);
+}
+
+static void take_wait(struct records *self, struct event *event)
+{
+    event->type = EVENT_WAIT;
+    event->reason = (enum wait_reason)field_below(self, 0, WAIT_REASONS, "reason to wait");
+    event->since = event->time - smaller(self->record.fields[1], event->time);
+}
+
+static void take_scope(struct records *self, struct event *event)
+{
+    bool begins = self->record.fields[0];
+    const char *name = event->name = self->record.text;
+    json_int_t open = json_integer_value(json_object_get(self->scopes, name)) + (begins ? 1 : -1);
+    if (open < 0)
+        decoder_refuse(&self->record, "the scope \"%.100s\" ends, and has not begun", name);
+    if ((self->open_scopes += begins ? 1 : SIZE_MAX) > TRACE_MOST_OPEN_SCOPES)
+        decoder_refuse(&self->record, "more than %d scopes are open", TRACE_MOST_OPEN_SCOPES);
+    if (open)
+        json_object_set_new_nocheck(self->scopes, name, json_integer(open));
+    else
+        json_object_del(self->scopes, name);
+    event->type = begins ? EVENT_SCOPE_BEGIN : EVENT_SCOPE_END;
+}
+
+static void take_hint(struct records *self, struct event *event)
+{
+    const uint64_t *fields = self->record.fields;
+    switch (self->record.tag) {
+    case TRACE_DEVICE:
+        event->type = EVENT_DEVICE;
+        event->block = (struct allocation){.device = device_at(self, 0), .size = size_at(self, 1)};
+        return;
+    case TRACE_CONTEXT_END:
+        event->type = EVENT_CONTEXT_END;
+        event->block = (struct allocation){.context = context_at(self, 0)};
+        return;
+    case TRACE_DONE:
+        event->type = EVENT_DONE;
+        event->stream = step_at(self, 0, &self->stream);
+        event->frees = self->frees - field_below(self, 1, self->frees + 1, "count of frees so far");
+        return;
+    case TRACE_QUIET:
+        event->type = EVENT_QUIET;
+        event->is_quiet = fields[0];
+        return;
+    case TRACE_TRIM:
+        event->type = EVENT_TRIM;
+        event->graphs = fields[0];
+        return;
+    default:
+        event->type = EVENT_MISUSE;
+        event->bad_frees = field_below(self, 0, INT64_MAX, "count");
+        event->wrong_sizes = field_below(self, 1, INT64_MAX, "count");
+        event->stale_records = field_below(self, 2, INT64_MAX, "count");
+    }
+}
+
+/* False if the record is no event. */
+static bool take(struct records *self, struct event *event)
+{
+    event->time = self->record.time;
+    event->thread = self->record.thread;
+    switch (self->record.tag) {
+    case TRACE_ALLOC:
+        take_alloc(self, event);
+        return true;
+    case TRACE_FREE:
+        take_free(self, event);
+        return true;
+    case TRACE_ORDER:
+        event->type = EVENT_ORDER;
+        event->outcome = (enum trace_outcome)field_below(self, 0, OUTCOMES, "outcome of a free");
+        return true;
+    case TRACE_WAIT:
+        take_wait(self, event);
+        return true;
+    case TRACE_FAILURE:
+        take_failure(self, event);
+        return true;
+    case TRACE_SLAB:
+        take_slab(self, event);
+        return true;
+    case TRACE_SCOPE:
+        take_scope(self, event);
+        return true;
+    case TRACE_START:
+    case TRACE_NOTE:
+    case TRACE_FRAME:
+    case TRACE_SITE:
+        about_take(self->trace->about, &self->record, self->frames);
+        self->sites = json_array_size(json_object_get(self->trace->about, "sites"));
+        return false;
+    default:
+        take_hint(self, event);
+        return true;
+    }
+}
+
+static void note_end(struct records *self)
+{
+    struct trace *trace = self->trace;
+    bool stopped = self->record.fields[0];
+    set_text(trace->about, "ending", stopped ? "stopped" : "exit");
+    if (stopped)
+        trace_warn(trace, "it stops before the program's exit, because the file could not grow");
+    if (input_need(&trace->input, 1) && *trace->input.at != TRACE_UNWRITTEN)
+        input_refuse(&trace->input,
+                     "more follows its end, at byte %" PRIu64 "; traces cannot be joined",
+                     input_offset(&trace->input));
+}
+
+static void note_cut(struct records *self)
+{
+    set_text(self->trace->about, "ending", "cut");
+    trace_warn(self->trace, "it is cut off at byte %" PRIu64 " (%s); reading up to there",
+               self->record.offset,
+               decoder_has_gap(&self->record)
+                   ? "a gap: it is damaged, or still being written"
+                   : "it was truncated, or the program was killed or is still running");
+}
+
+static bool next(struct trace *trace, struct event *event)
+{
+    struct records *self = trace->state;
+    while (decoder_next(&self->record)) {
+        if (!self->sites && self->record.tag != TRACE_START)
+            decoder_refuse(&self->record, "the first record is not the start");
+        if (self->record.tag == TRACE_END) {
+            trace->time = self->record.time;
+            note_end(self);
+            return false;
+        }
+        if (take(self, event))
+            return true;
+    }
+    note_cut(self);
+    return false;
+}
+
+static void *begin(struct trace *trace)
+{
+    struct records *self = trace->state = allocate(sizeof *self);
+    self->trace = trace;
+    self->frames = json_array();
+    self->scopes = json_object();
+    decoder_begin(&self->record, &trace->input);
+    return self;
+}
+
+static void end(void *state)
+{
+    struct records *self = state;
+    live_clear(&self->slabs);
+    json_decref(self->frames);
+    json_decref(self->scopes);
+}
+
+const struct trace_reader records_reader = {begin, next, end};

@@ -1,0 +1,41 @@
+/*
+ * What CUPOOL_TRACE is told. Under the books' lock, so that the trace has the table's order, except
+ * where noted. A hot path asks tracing_is_on() first; the others need not.
+ */
+#pragma once
+
+#include "core/table.h"
+#include "observe/recorder.h"
+
+struct site;
+
+static inline bool tracing_is_on(void)
+{
+    return __builtin_expect(recorder_is_on, false);
+}
+
+/* These three without the lock. */
+void tracing_start(void);
+void tracing_failure(enum kind kind, uint64_t size, int device);
+void tracing_set_site(const struct site *site); /* of this thread's next allocation */
+
+void tracing_finish(void);
+
+/* Once the record is in the table. `variety` is the store that may serve it, or NOT_POOLED. */
+void tracing_alloc(const struct record *record, int variety, const void *stream, unsigned flags);
+void tracing_free(const struct record *record, enum trace_how how, const void *stream);
+
+/* How this thread's last plain free has ended. */
+void tracing_order(enum trace_outcome outcome);
+void tracing_wait(enum wait_reason reason);
+
+/* How many frees the trace has; and that the stream's work before those, or all work, is done. */
+uint64_t tracing_frees(void);
+void tracing_done(const void *stream, uint64_t frees);
+
+void tracing_slab(const struct span *slab);
+void tracing_scope(const char *name, bool begins);
+void tracing_device(int ordinal, uint64_t total, const char *name);
+
+/* For TRACE_CONTEXT_END, TRACE_QUIET and TRACE_TRIM. */
+void tracing_mark(enum trace_tag tag, uint64_t field);

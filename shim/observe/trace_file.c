@@ -1,0 +1,192 @@
+#include "observe/trace_file.h"
+
+#include "observe/clock.h"
+#include "observe/log.h"
+#include "observe/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/fs.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+
+/* Other threads' allocations wait while the file grows, so it grows by little. */
+enum { FIRST_STEP = 64 << 10, LARGEST_STEP = 256 << 10, NAME_TRIES = 8 };
+
+/* By system call, because these are symbols only from glibc 2.33 on. */
+static bool describe(int folder, const char *name, struct stat *status)
+{
+    return !syscall(SYS_newfstatat, folder, name, status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
+}
+
+/* A program may close descriptors that it does not know, and then open a file of its own. */
+static bool is_still_ours(const struct trace_file *file)
+{
+    struct stat status = {0};
+    return describe(file->descriptor, "", &status) && status.st_dev == file->device &&
+           status.st_ino == file->inode;
+}
+
+static uint64_t offset_of(const struct trace_file *file, const uint8_t *place)
+{
+    return file->offset + (uint64_t)(place - file->window);
+}
+
+static bool add_zeros(int descriptor, uint64_t from, uint64_t to)
+{
+    static uint8_t zeros[FIRST_STEP];
+    struct rlimit limit;
+    if (!getrlimit(RLIMIT_FSIZE, &limit) && to > limit.rlim_cur) { /* or SIGXFSZ would kill */
+        errno = EFBIG;
+        return false;
+    }
+    while (from < to) {
+        long written = syscall(SYS_pwrite64, descriptor, zeros,
+                               to - from < sizeof zeros ? to - from : sizeof zeros, from);
+        if (written < 0 && errno != EINTR)
+            return false;
+        from += written < 0 ? 0 : (uint64_t)written;
+    }
+    return true;
+}
+
+static bool map_more(struct trace_file *file)
+{
+    uint64_t used = offset_of(file, file->at), size = offset_of(file, file->end);
+    uint64_t end = size + (size < LARGEST_STEP ? FIRST_STEP : LARGEST_STEP);
+    uint64_t offset = used - used % (uint64_t)getpagesize();
+    if (!add_zeros(file->descriptor, size, end))
+        return false;
+    uint8_t *window = mmap(NULL, end - offset, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
+                           file->descriptor, (off_t)offset);
+    if (window == MAP_FAILED)
+        return false;
+    if (file->window)
+        munmap(file->window, size - file->offset);
+    file->window = window;
+    file->offset = offset;
+    file->at = window + (used - offset);
+    file->end = window + (end - offset);
+    return true;
+}
+
+bool trace_file_advance(struct trace_file *file)
+{
+    int cancelling;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
+    bool is_ours = is_still_ours(file), grown = is_ours && map_more(file);
+    if (!grown)
+        log_line(LOG_WARN,
+                 "CUPOOL_TRACE \"%.700s\" stops after %" PRIu64 " bytes: %s; the program goes on",
+                 file->path, offset_of(file, file->at),
+                 is_ours ? strerror(errno) : "the program has closed its descriptor");
+    pthread_setcancelstate(cancelling, NULL);
+    return grown;
+}
+
+void trace_file_close(struct trace_file *file)
+{
+    munmap(file->window, (size_t)(file->end - file->window));
+    if (!is_still_ours(file))
+        return;
+    syscall(SYS_ftruncate, file->descriptor, offset_of(file, file->at)); /* or zeros stay behind */
+    syscall(SYS_close, file->descriptor);
+}
+
+/* NAME.PID, and a count behind that if another container or an earlier run has taken it. */
+static int create_beside(int folder, const char *name, char own[NAME_MAX + 1])
+{
+    int made = -1;
+    errno = EEXIST;
+    for (int tries = 0; made < 0 && errno == EEXIST && tries < NAME_TRIES; tries++) {
+        int length = snprintf(own, NAME_MAX + 1, "%.200s.%d", name, getpid());
+        if (tries)
+            snprintf(own + length, (size_t)(NAME_MAX + 1 - length), "-%" PRIu64, clock_now());
+        made = openat(folder, own, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    }
+    if (made < 0 || made > STDERR_FILENO)
+        return made;
+    int moved = fcntl(made, F_DUPFD_CLOEXEC, STDERR_FILENO + 1); /* or printf would land in it */
+    close(made);
+    if (moved < 0)
+        unlinkat(folder, own, 0);
+    return moved;
+}
+
+/* A trace is locked for as long as it is written. Returns what stands in the way, or null. */
+static const char *take_name(int folder, const char *own, const char *name)
+{
+    if (!linkat(folder, own, folder, name, 0)) {
+        unlinkat(folder, own, 0);
+        return NULL;
+    }
+    struct stat status = {0};
+    int older = openat(folder, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    const char *fault = older < 0 && errno != ENOENT ? strerror(errno) : NULL;
+    if (older >= 0 && ((flock(older, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) ||
+                       !describe(older, "", &status) || !status.st_nlink))
+        fault = "another process is writing it (put %p or %r in the name)";
+    if (!fault && renameat(folder, own, folder, name))
+        fault = strerror(errno);
+    if (older >= 0)
+        close(older);
+    return fault;
+}
+
+/* Btrfs would look for new space at each store that follows a write-back. */
+static void forbid_copy_on_write(int descriptor)
+{
+    int flags;
+    if (!ioctl(descriptor, FS_IOC_GETFLAGS, &flags))
+        ioctl(descriptor, FS_IOC_SETFLAGS, &(int){flags | FS_NOCOW_FL});
+}
+
+/* Returns what is wrong, or null. */
+static const char *open_in(struct trace_file *file, int folder, const char *name)
+{
+    char own[NAME_MAX + 1];
+    struct stat status = {0};
+    if (describe(folder, name, &status) && !S_ISREG(status.st_mode))
+        return "it is not a regular file";
+    if ((file->descriptor = create_beside(folder, name, own)) < 0)
+        return strerror(errno);
+    forbid_copy_on_write(file->descriptor);
+    flock(file->descriptor, LOCK_EX | LOCK_NB);
+    if (!describe(file->descriptor, "", &status) || !map_more(file)) {
+        const char *fault = strerror(errno);
+        unlinkat(folder, own, 0);
+        close(file->descriptor);
+        return fault;
+    }
+    file->device = status.st_dev;
+    file->inode = status.st_ino;
+    const char *obstacle = take_name(folder, own, name);
+    if (obstacle)
+        log_line(LOG_WARN, "cannot replace CUPOOL_TRACE \"%.500s\": %s; writing \"%s\" beside it",
+                 file->path, obstacle, own);
+    return NULL;
+}
+
+bool trace_file_open(struct trace_file *file, const char *path)
+{
+    int cancelling;
+    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
+    *file = (struct trace_file){.path = path};
+    char name[NAME_MAX + 1];
+    int folder = output_open_folder(path, name);
+    const char *fault = folder < 0 ? output_fault(errno) : open_in(file, folder, name);
+    if (fault)
+        log_line(LOG_WARN, "cannot write CUPOOL_TRACE to \"%.700s\": %s; going on without a trace",
+                 path, fault);
+    if (folder >= 0)
+        close(folder);
+    pthread_setcancelstate(cancelling, NULL);
+    return !fault;
+}
