@@ -5,24 +5,52 @@
 #include "observe/json.h"
 #include "sites/stack.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
+/* Pasted from a web page or a chat, a line may have them. */
+static void replace_no_break_spaces(char *line)
+{
+    char *to = line;
+    for (const char *from = line; *from; from++) {
+        bool is_one = from[0] == '\xc2' && from[1] == '\xa0';
+        *to++ = (char)(is_one ? ' ' : *from);
+        from += is_one;
+    }
+    *to = '\0';
+}
+
 static char *trimmed(char *line)
 {
-    /* Pasted from a web page or a chat, a line may have a no-break space. */
-    for (char *found; (found = strstr(line, "\xc2\xa0"));)
-        memmove(found, memset(found + 1, ' ', 1), strlen(found));
     line += strspn(line, " \t");
     for (size_t length = strlen(line); length && strchr(" \t", line[length - 1]);)
         line[--length] = '\0';
     return line;
 }
 
+static const char *add_pattern(struct suppressions *suppressions, char *pattern)
+{
+    if (!json_is_text(pattern))
+        return "is not UTF-8";
+    for (char *at = pattern; *at; at++)
+        if (iscntrl((unsigned char)*at))
+            *at = '?';
+    set_number(suppressions->patterns, pattern, 0);
+    if (json_object_size(suppressions->patterns) > SUPPRESSIONS_MOST)
+        return text("is beyond the limit of %d patterns", SUPPRESSIONS_MOST);
+    return NULL;
+}
+
 /* Returns what is wrong with the line, or null. */
-static const char *add_line(struct suppressions *suppressions, char *line)
+static const char *add_line(struct suppressions *suppressions, const char *start, size_t length)
 {
     static const char prefix[] = "leak:"; /* as LeakSanitizer has it */
+    if (length > SUPPRESSIONS_LONGEST_LINE)
+        return text("is longer than %d bytes", SUPPRESSIONS_LONGEST_LINE);
+    char copy[SUPPRESSIONS_LONGEST_LINE + 1], *line = copy;
+    *(char *)mempcpy(copy, start, length) = '\0';
+    replace_no_break_spaces(line);
     char *hash = strchr(line, '#');
     while (hash && hash > line && !strchr(" \t", hash[-1])) /* as in {lambda()#1} */
         hash = strchr(hash + 1, '#');
@@ -37,10 +65,7 @@ static const char *add_line(struct suppressions *suppressions, char *line)
         return "has no pattern after \"leak:\"";
     if (!strcmp(line, "{"))
         return "begins a block as Valgrind has them; write one pattern a line";
-    if (!json_is_text(line))
-        return "is not UTF-8";
-    set_number(suppressions->patterns, text_printable(line), 0);
-    return NULL;
+    return add_pattern(suppressions, line);
 }
 
 static const char *add_file(struct suppressions *suppressions, const char *path)
@@ -50,7 +75,7 @@ static const char *add_file(struct suppressions *suppressions, const char *path)
         return text("cannot read the suppressions %s: %s", path, file_fault());
     for (int number = 1; *line; number++) {
         size_t length = strcspn(line, "\r\n");
-        const char *fault = add_line(suppressions, text("%.*s", (int)length, line));
+        const char *fault = add_line(suppressions, line, length);
         if (fault)
             return text("line %d of the suppressions %s %s", number, path, fault);
         line += length;
@@ -66,9 +91,11 @@ const char *suppressions_read(struct suppressions *suppressions, const json_t *p
     const char *fault;
     json_t *item;
     suppressions->patterns = json_object();
-    EACH (item, patterns)
-        if ((fault = add_line(suppressions, text("%s", json_string_value(item)))))
-            return text("--suppress \"%s\" %s", json_string_value(item), fault);
+    EACH (item, patterns) {
+        const char *pattern = json_string_value(item);
+        if ((fault = add_line(suppressions, pattern, strlen(pattern))))
+            return text("--suppress \"%.200s\" %s", pattern, fault);
+    }
     EACH (item, files)
         if ((fault = add_file(suppressions, json_string_value(item))))
             return fault;
@@ -76,7 +103,7 @@ const char *suppressions_read(struct suppressions *suppressions, const json_t *p
 }
 
 /* A pattern may lie anywhere, unless '^' or '$' ties it to an end. One for a line ends there. */
-static const char *whole_pattern(const char *pattern)
+static char *whole_pattern(const char *pattern)
 {
     bool from_start = *pattern == '^';
     pattern += from_start;
@@ -88,30 +115,51 @@ static const char *whole_pattern(const char *pattern)
                 to_end || names_line ? "" : "*");
 }
 
-static bool matches_stack(const char *pattern, const json_t *stack)
+/* All that a pattern is tried on. */
+static json_t *names_in(const json_t *stack)
 {
-    json_t *frame;
+    json_t *names = json_array(), *frame;
     EACH (frame, stack) {
         const char *file = text_at(frame, "file");
-        char place[1024];
-        snprintf(place, sizeof place, "%s:%" PRIu64, file, number_at(frame, "line"));
-        if (wildcard_matches(pattern, text_at(frame, "function")) ||
-            wildcard_matches(pattern, basename(text_at(frame, "module"))) ||
-            (*file && (wildcard_matches(pattern, file) || wildcard_matches(pattern, place))))
-            return true;
+        json_array_append_new(names, json_string_nocheck(text_at(frame, "function")));
+        json_array_append_new(names, json_string_nocheck(basename(text_at(frame, "module"))));
+        if (*file) {
+            json_array_append_new(names, json_string_nocheck(file));
+            json_array_append_new(names,
+                                  json_sprintf("%s:%" PRIu64, file, number_at(frame, "line")));
+        }
     }
-    return false;
+    return names;
+}
+
+static bool matches_any(const char *pattern, const json_t *names)
+{
+    char *whole = whole_pattern(pattern);
+    bool found = false;
+    for (size_t i = 0; !found && i < json_array_size(names); i++)
+        found = wildcard_matches(whole, json_string_value(json_array_get(names, i)));
+    free(whole);
+    return found;
+}
+
+/* The count of the first pattern that matches, or null. */
+static json_t *count_for(json_t *patterns, const json_t *stack)
+{
+    json_t *names = names_in(stack), *count, *found = NULL;
+    const char *pattern;
+    json_object_foreach (patterns, pattern, count)
+        if (!found && matches_any(pattern, names))
+            found = count;
+    json_decref(names);
+    return found;
 }
 
 bool suppressions_excuse(struct suppressions *suppressions, const json_t *stack, uint64_t blocks)
 {
-    const char *pattern;
-    json_t *count;
-    json_object_foreach (suppressions->patterns, pattern, count) {
-        if (matches_stack(whole_pattern(pattern), stack)) {
-            json_integer_set(count, json_integer_value(count) + (json_int_t)blocks);
-            return true;
-        }
+    json_t *count = count_for(suppressions->patterns, stack);
+    if (count) {
+        json_integer_set(count, json_integer_value(count) + (json_int_t)blocks);
+        return true;
     }
     if (suppressions->counts_libraries || !stack_is_of_cuda_library(stack))
         return false;

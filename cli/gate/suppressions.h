@@ -3,6 +3,8 @@
 
 #include "base/tree.h"
 
+enum { SUPPRESSIONS_LONGEST_LINE = 4096, SUPPRESSIONS_MOST = 4096 };
+
 struct suppressions {
     json_t *patterns; /* each with the number of blocks that it has excused */
     bool counts_libraries;

@@ -3,7 +3,7 @@
 
 #include "base/tree.h"
 
-/* Whether the pattern matches the whole subject. */
+/* Whether the pattern matches the whole subject. It never goes back in either. */
 bool wildcard_matches(const char *pattern, const char *subject);
 
 /* The same for any of a list, which may be null. */

@@ -78,6 +78,20 @@ def suppressions_are_read_as_people_save_them(bench: Bench) -> None:
     bench.check("--suppressions", "absent").expect(125, "absent: No such file")
 
 
+def suppressions_beyond_their_limits_are_refused(bench: Bench) -> None:
+    bench.update()
+    file = bench.folder / "leaks.txt"
+    most = ["x" * 4096, *(f"other{n}" for n in range(4094)), "remember\xa0# kept"]
+    file.write_text("\n".join(most * 2), "utf-8")
+    bench.check("--suppressions", file.name, FAULT="leak").expect(0, '"remember" matched 1')
+    file.write_text("\n".join([*most, "another"]), "utf-8")
+    bench.check("--suppressions", file.name).expect(125, "line 4097", "limit of 4096 patterns")
+    file.write_text("\n" + "x" * 4097)
+    bench.check("--suppressions", file.name).expect(125, "line 2", "longer than 4096 bytes")
+    bench.check("--suppress", "x" * 4097).expect(125, "longer than 4096 bytes")
+    bench.check("--suppressions", "/dev/zero").expect(125, "File too large")
+
+
 def hostile_names_stay_text_in_junit_markdown_and_json(bench: Bench) -> None:
     need("objcopy")
     program = f"./{HOSTILE.replace('/', '')}"
