@@ -37,21 +37,21 @@ bool value_parse_choice(const char *text, const char *choices, unsigned *index)
     }
 }
 
-/* Returns what follows the number, or null if there is none. */
+/* Returns what follows the number, or null if there is none or it is too long. */
 static const char *parse_number(const char *text, long double *number)
 {
     long double digits = 0, divisor = 1;
-    bool any = false;
-    for (text = skip_space(text); is_digit(*text); text++, any = true)
+    unsigned count = 0;
+    for (text = skip_space(text); is_digit(*text) && count++ < VALUE_MOST_DIGITS; text++)
         digits = digits * 10 + (*text - '0');
     if (*text == '.') {
-        for (text++; is_digit(*text); text++, any = true) {
+        for (text++; is_digit(*text) && count++ < VALUE_MOST_DIGITS; text++) {
             digits = digits * 10 + (*text - '0');
             divisor *= 10;
         }
     }
     *number = digits / divisor;
-    return any ? text : NULL;
+    return count && count <= VALUE_MOST_DIGITS ? text : NULL;
 }
 
 static bool scale(long double number, uint64_t unit, uint64_t *result)

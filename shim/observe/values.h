@@ -9,6 +9,8 @@
 
 #define VALUE_UNLIMITED UINT64_MAX
 
+enum { VALUE_MOST_DIGITS = 40 };
+
 /* A number of bytes, or a share of some whole. */
 struct amount {
     uint64_t bytes;

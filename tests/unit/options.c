@@ -178,6 +178,15 @@ TEST(counts_are_whole_numbers)
         assert_false(value_parse_count(texts[i], &count));
 }
 
+TEST(numbers_have_at_most_forty_digits)
+{
+    struct amount amount;
+    assert_true(value_parse_amount("00000000000000000001.50000000000000000000k", &amount));
+    assert_int_equal(amount.bytes, 1536);
+    assert_false(value_parse_amount("00000000000000000001.500000000000000000000k", &amount));
+    assert_false(value_parse_amount("00000000000000000000000000000000000000001", &amount));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -192,6 +201,7 @@ int main(void)
         cmocka_unit_test(unusable_file_name_is_refused),
         cmocka_unit_test(guard_is_a_switch_or_a_size_with_a_least),
         cmocka_unit_test(counts_are_whole_numbers),
+        cmocka_unit_test(numbers_have_at_most_forty_digits),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
