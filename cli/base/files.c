@@ -49,7 +49,7 @@ char *file_read(const char *path, size_t *size)
 }
 
 /* Windows PowerShell writes UTF-16. Without a mark, it shows in the first character's null. */
-static const char *encoding_of(const char *bytes, size_t size)
+const char *file_encoding_of(const char *bytes, size_t size)
 {
     if (size < 2)
         return NULL;
@@ -78,7 +78,7 @@ char *file_read_text(const char *path)
     char *bytes = read_up_to(path, LARGEST_TEXT, &size);
     if (!bytes)
         return NULL;
-    const char *encoding = encoding_of(bytes, size);
+    const char *encoding = file_encoding_of(bytes, size);
     if (encoding)
         bytes = decode(encoding, bytes, &size);
     if (!bytes || strlen(bytes) != size) {

@@ -17,6 +17,9 @@ char *file_read(const char *path, size_t *size);
 char *file_read_text(const char *path);
 const char *file_fault(void);
 
+/* For iconv, from the first bytes of a text; null for UTF-8. */
+const char *file_encoding_of(const char *bytes, size_t size);
+
 /*
  * A reader sees the old contents or the new. Permissions stay, and folders are made. A link to a
  * file is itself replaced. A device, a pipe or one of this process's own outputs is added to.
