@@ -6,7 +6,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { DEVICE_VARIETY = 9, PER_THREAD_STREAM = 2, MOST_QUOTED = 60 };
+enum { PER_THREAD_STREAM = 2, MOST_QUOTED = 60 };
 
 struct log {
     struct trace *trace;
@@ -166,7 +166,7 @@ static struct allocation block_of(const struct log *log, const struct row *row)
                                .stream = row->stream,
                                .born = log->lines.number,
                                .context = 1,
-                               .variety = DEVICE_VARIETY,
+                               .variety = STORE_DEVICE,
                                .kind = KIND_DEVICE};
 }
 
