@@ -69,11 +69,9 @@ static bool take_from_pool(struct replay *replay, const struct allocation *reque
         input_refuse(&replay->trace->input, "more than %d contexts are live at once",
                      MOST_CONTEXTS);
     uint64_t size = request->size + replay->options.guard;
-    struct stash *stash = request->ordered && request->variety == STORE_DEVICE
-                              ? work_stash_of(store, request->stream)
-                              : NULL;
-    struct block *block =
-        stash ? pool_reuse_for(&store->pool, stash, size) : pool_reuse(&store->pool, size);
+    struct block *block = request->ordered && request->variety == STORE_DEVICE
+                              ? work_reuse_for(store, request->stream, size)
+                              : pool_reuse(&store->pool, size);
     replay->machine.counters.pool_hits += block && !request->returns;
     if (!block && !(block = pool_grow(&store->pool, size)))
         return false;

@@ -10,7 +10,7 @@ struct model_stream {
     struct model_context *context;
     struct stash *stash;
     uint64_t done, last_free, last_free_time;
-    unsigned points;
+    unsigned references;
 };
 
 struct model_point {
@@ -54,15 +54,21 @@ static void forget(struct model_stream *stream)
 
 static void forget_if_unused(struct model_stream *stream)
 {
-    if (!stream->points && !(stream->stash && stash_is_open(stream->stash)))
+    if (!stream->references && !(stream->stash && stash_is_open(stream->stash)))
         forget(stream);
+}
+
+static void drop(struct model_stream *stream)
+{
+    stream->references--;
+    forget_if_unused(stream);
 }
 
 static struct model_point *point_behind(struct model_stream *stream)
 {
     struct model_point *point = allocate(sizeof *point);
     *point = (struct model_point){stream, stream->last_free, stream->last_free_time};
-    stream->points++;
+    stream->references++;
     return point;
 }
 
@@ -81,10 +87,15 @@ void work_stash(struct model_store *store, struct block *block, uint64_t handle)
     pool_stash(&store->pool, stream->stash, block);
 }
 
-struct stash *work_stash_of(const struct model_store *store, uint64_t handle)
+struct block *work_reuse_for(struct model_store *store, uint64_t handle, uint64_t size)
 {
-    const struct model_stream *stream = find(store->context, handle);
-    return stream ? stream->stash : NULL;
+    struct model_stream *stream = find(store->context, handle);
+    if (!stream || !stream->stash)
+        return pool_reuse(&store->pool, size);
+    stream->references++; /* the search may close its stash */
+    struct block *block = pool_reuse_for(&store->pool, stream->stash, size);
+    drop(stream);
+    return block;
 }
 
 void work_note_done(struct machine *machine, uint64_t handle, uint64_t frees)
@@ -126,10 +137,8 @@ void work_mark(void *store, struct stash *stash)
 void work_drop_point(void *store, void *point)
 {
     (void)store;
-    struct model_stream *stream = ((struct model_point *)point)->stream;
+    drop(((struct model_point *)point)->stream);
     free(point);
-    stream->points--;
-    forget_if_unused(stream);
 }
 
 void work_stash_closed(void *store, struct stash *stash)

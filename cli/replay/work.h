@@ -9,8 +9,8 @@ void work_park(struct model_store *store, struct block *block, uint64_t stream);
 /* The same, where the stream may have it again at once. */
 void work_stash(struct model_store *store, struct block *block, uint64_t stream);
 
-/* Null if it has none. */
-struct stash *work_stash_of(const struct model_store *store, uint64_t stream);
+/* pool_reuse() for work on that stream. */
+struct block *work_reuse_for(struct model_store *store, uint64_t stream, uint64_t size);
 
 void work_note_done(struct machine *machine, uint64_t stream, uint64_t frees);
 

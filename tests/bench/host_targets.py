@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+import long_trace
 from results import Result, Spread, quartiles
 from targets import MIB, AtMost, Verdict, as_ratio, with_spread
 
 MOST_NS_A_PAIR = 100
+MOST_NS_TO_TRACE = 100
 MOST_BYTES_A_BLOCK = 200
 RESERVED_FACTOR, RESERVED_SLACK_MIB = 1.25, 16
 DRIVER_PERCENT = 2
@@ -53,9 +55,20 @@ def judge_row(workload: str, row: str, result: Result) -> Iterator[Verdict]:
         yield Verdict(row, "", f"{as_ratio(result.ratio(row, 'auto', 'fewer'))} {SCALING.text}")
 
 
+def judge_tracing(row: str, result: Result) -> Verdict:
+    pairs = zip(*(result.times[row][way] for way in ("traced", "auto")))
+    added = quartiles((traced - plain) / 2 for traced, plain in pairs)
+    target = f"tracing adds at most {MOST_NS_TO_TRACE} ns to a call"
+    return Verdict(row, target, in_nanoseconds(added), added.median * 1000 <= MOST_NS_TO_TRACE)
+
+
 def verdicts(workload: str, result: Result) -> Iterator[Verdict]:
     for row in result.times:
         yield from judge_row(workload, row, result)
+        if result.has(row, "traced", "auto"):
+            yield judge_tracing(row, result)
+    if workload == "long_trace":
+        yield from long_trace.verdicts(result.figures)
     if workload == "traces":
         for name, stats in result.stats.items():
             yield from judge_trace(name, stats)

@@ -17,6 +17,7 @@ from pathlib import Path
 
 import arguments
 import footprint
+import long_trace
 import results
 import rounds
 import tabulation
@@ -76,6 +77,8 @@ def measure(name: str, options: argparse.Namespace) -> Result:
         footprint.replay(result, options.traces, options.build, options.timeout)
     elif name == "host_memory":
         footprint.weigh_blocks(result, options.build, options.timeout)
+    elif name == "long_trace":
+        long_trace.measure(result, options.build)
     else:
         take_turns(result, WORKLOADS[name], options)
     return result

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib.util
 import sys
+import tempfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -30,6 +31,9 @@ BARE = Way("bare", "bare driver")
 AUTO = Way("auto", "cupool", preloaded=True)
 WAIT = Way("wait", "cupool, wait", preloaded=True, settings={"CUPOOL_FREE": "wait"})
 SITES = Way("sites", "cupool, call sites", preloaded=True, settings={"CUPOOL_SITES": "1"})
+# Its files last until the runner exits.
+TRACE_FOLDER = tempfile.TemporaryDirectory(prefix="cupool-bench-")
+TRACED = Way("traced", "cupool, tracing", True, settings={"CUPOOL_TRACE": f"{TRACE_FOLDER.name}/%p"})
 API = Way("api", "cupool, C API", True, ("api",))
 API_OPENED = Way("api_opened", "cupool, C API, dlopen", arguments=("api_opened",), opened=True)
 PLUGIN = Way("plugin", "cupool, plug-in", True, ("--plug-in",))
@@ -154,7 +158,7 @@ WORKLOADS = {
         ),
         Workload("pairs", "pairs", BASIC, Plan(6, 2, rough=SLOW), "pairs"),
         Workload("launches", "launches", (AUTO, WAIT), Plan(4, 4), "launches"),
-        Workload("own_time", "host", (AUTO, WAIT), Plan(4, 2), "host/own_time"),
+        Workload("own_time", "host", (AUTO, WAIT, TRACED), Plan(4, 2), "host/own_time"),
         Workload(
             "launch_hook", "host", BASIC, Plan(3, 2), "host/own_time", arguments=("launches",)
         ),
@@ -162,10 +166,10 @@ WORKLOADS = {
     )
 }
 # In the order in which they are shown.
-TITLES = {way.name: way.title for way in (*PYTORCH, *POOLS, FEWER, SITES)}
+TITLES = {way.name: way.title for way in (*PYTORCH, *POOLS, FEWER, SITES, TRACED)}
 DIRECT_TITLES = {direct("auto"): "direct", direct("wait"): "direct, beside wait"}
 
-# These run over the do-nothing driver. The first two take no turns; footprint.py has them.
-COUNTED = ("traces", "host_memory")
+# These run over the do-nothing driver. The first three take no turns.
+COUNTED = ("traces", "host_memory", "long_trace")
 WITHOUT_GPU = (*COUNTED, *(name for name, each in WORKLOADS.items() if each.section == "host"))
 ALL = tuple(dict.fromkeys([*WORKLOADS, *COUNTED]))

@@ -1,0 +1,161 @@
+/* The program whose traces are tested. Its arguments are steps, each NAME or NAME=NUMBER. */
+#include "support/memory.h"
+
+#include <cupool.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { SLOTS = 24, MOST_DESCRIPTORS = 64, THREADS = 4, OUT_OF_MEMORY = 3 };
+
+static unsigned long amount;
+
+static unsigned next_random(void)
+{
+    static unsigned state = 1;
+    return (state = state * 1664525 + 1013904223) >> 8;
+}
+
+static size_t random_size(void)
+{
+    return 1 + next_random() % ((size_t)256 << next_random() % 17);
+}
+
+static void pairs(void)
+{
+    for (unsigned long i = 0; i < amount; i++) {
+        errno = EDOM;
+        OK(cuMemFree(device_block(256)));
+        EQUAL(errno, EDOM);
+    }
+}
+
+static void mixed(void)
+{
+    CUdeviceptr blocks[SLOTS] = {0};
+    for (unsigned long i = 0; i < amount; i++) {
+        CUdeviceptr *block = &blocks[next_random() % SLOTS];
+        OK(cuMemFree(*block));
+        if (cuMemAlloc(block, random_size()) == CUDA_ERROR_OUT_OF_MEMORY)
+            exit(OUT_OF_MEMORY);
+    }
+    for (int slot = 0; slot < SLOTS; slot++)
+        OK(cuMemFree(blocks[slot]));
+}
+
+/* Whether a parked block may be had again depends on work that only the trace can tell of. */
+static void on_streams(void)
+{
+    const cupool_api *api = cupool_find(NULL);
+    for (unsigned long i = 0; i < amount; i++) {
+        CUstream stream = next_random() % 2 ? gpu.first : gpu.second;
+        void *block = NULL;
+        if (i % 3)
+            EQUAL(api->alloc(&block, 8 * MIB + random_size(), stream), CUPOOL_SUCCESS);
+        else
+            block = (void *)device_block(8 * MIB + random_size());
+        PUT(stream, AT_ONCE, (CUdeviceptr)block, 1);
+        OK(cuMemFreeAsync((CUdeviceptr)block, stream));
+        if (next_random() % 8 == 0)
+            OK(cuStreamSynchronize(stream));
+    }
+}
+
+static void in_threads(void)
+{
+    pthread_t threads[THREADS];
+    for (int i = 0; i < THREADS; i++)
+        threads[i] = start_thread(pairs);
+    for (int i = 0; i < THREADS; i++)
+        join_thread(threads[i]);
+}
+
+static void large(void)
+{
+    OK(cuMemFree(device_block(amount * MIB)));
+}
+
+static void rest(void)
+{
+    sleep_ms((unsigned)amount);
+}
+
+static void die(void)
+{
+    raise(SIGKILL);
+}
+
+/* Says that it has come this far, and waits for the end of its input. */
+static void hold(void)
+{
+    puts("holding");
+    fflush(stdout);
+    while (getchar() != EOF)
+        ;
+}
+
+/* As a daemon does. Every number that was in use then stands for its own file. */
+static void take_descriptors(void)
+{
+    int own = open("own.data", O_WRONLY | O_CREAT | O_TRUNC, 0600);
+    EQUAL(write(own, "mine", 4), 4);
+    for (int number = STDERR_FILENO + 1; number < MOST_DESCRIPTORS; number++)
+        EQUAL(dup2(own, number), number);
+}
+
+static void fork_child(void)
+{
+    pid_t child = fork();
+    if (!child) {
+        cupool_find(NULL)->scope_begin("child");
+        exit(0);
+    }
+    EQUAL(waitpid(child, NULL, 0), child);
+}
+
+static void shout(void)
+{
+    for (int i = 0; i < 1000; i++)
+        puts("a line that must not land in the trace");
+    fflush(stdout);
+}
+
+static const struct step {
+    const char *name;
+    void (*run)(void);
+} steps[] = {{"pairs", pairs},
+             {"mixed", mixed},
+             {"streams", on_streams},
+             {"threads", in_threads},
+             {"large", large},
+             {"rest", rest},
+             {"die", die},
+             {"hold", hold},
+             {"daemon", take_descriptors},
+             {"fork", fork_child},
+             {"shout", shout},
+             {"too_much", ask_for_too_much},
+             {0}};
+
+int main(int count, char **words)
+{
+    if (getenv("EARLY_SCOPE"))
+        cupool_find(NULL)->scope_begin(getenv("EARLY_SCOPE"));
+    gpu_open();
+    for (int i = 1; i < count; i++) {
+        const struct step *step = steps;
+        const char *name = strsep(&words[i], "=");
+        while (step->name && strcmp(step->name, name) != 0)
+            step++;
+        if (!step->name)
+            return 2;
+        amount = words[i] ? strtoul(words[i], NULL, 10) : 0;
+        step->run();
+    }
+    return 0;
+}
