@@ -1,4 +1,4 @@
-/* This follows shim/core's alloc.c, free.c, pressure.c and decay.c, less the driver. */
+/* This follows shim/core's alloc.c, pressure.c and decay.c, less the driver. */
 #include "replay/replay.h"
 
 #include "core/decay.h"
@@ -109,98 +109,6 @@ static bool serve(struct replay *replay, const struct allocation *request,
     return attempt(replay, request, placement);
 }
 
-static bool take_pending(struct replay *replay, uint64_t thread, struct placement *placement)
-{
-    for (unsigned i = 0; i < replay->pending_count; i++) {
-        if (replay->pending[i].thread == thread) {
-            *placement = replay->pending[i].placement;
-            replay->pending[i] = replay->pending[--replay->pending_count];
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool trim_at_once(const struct replay *replay, struct pool *pool)
-{
-    return (pool->budget->cached > pool->budget->max_cached || !replay->options.decay) &&
-           replay->machine.is_hooked && pool_trim(pool, false);
-}
-
-/* A reason that came from the recorded run's own options says nothing of this one. */
-static enum wait_reason reason_now(const struct options *options, enum wait_reason recorded)
-{
-    if (options->free_mode != FREE_AUTO)
-        return options->free_mode == FREE_WAIT ? WAIT_MODE : WAIT_TRIM;
-    if (options->fill != FILL_OFF)
-        return WAIT_FILL;
-    return recorded == WAIT_MODE || recorded == WAIT_FILL || recorded == WAIT_TRIM ? WAIT_NONE
-                                                                                   : recorded;
-}
-
-static void end_plain_free(struct replay *replay, struct placement placement,
-                           enum wait_reason reason, bool is_quiet)
-{
-    struct counters *counters = &replay->machine.counters;
-    struct pool *pool = &placement.store->pool;
-    bool trimmed = trim_at_once(replay, pool);
-    placement.store->context->held--;
-    if (replay->options.free_mode == FREE_DEFER &&
-        pool->budget->parked <= pool->budget->max_cached) {
-        work_park(placement.store, placement.block, 0);
-        counters->parks++;
-        reason = WAIT_NONE;
-    } else if ((reason = reason_now(&replay->options, reason)) == WAIT_NONE) {
-        pool_give(pool, placement.block);
-        ++*(is_quiet ? &counters->quiet_frees : &counters->fences);
-    } else {
-        pool_give(pool, placement.block);
-        counters->waits[reason]++;
-        replay->machine.all_done = replay->machine.frees;
-        pool_collect(pool, false);
-    }
-    trimmed |= trim_at_once(replay, pool);
-    counters->waits[WAIT_TRIM] += trimmed && reason == WAIT_NONE;
-}
-
-static void end_pending(struct replay *replay, uint64_t thread, enum wait_reason reason,
-                        bool is_quiet)
-{
-    struct placement placement;
-    if (take_pending(replay, thread, &placement))
-        end_plain_free(replay, placement, reason, is_quiet);
-}
-
-/* While one thread's free waits, the others cannot have its block. */
-static void begin_plain_free(struct replay *replay, const struct event *event,
-                             struct placement placement)
-{
-    end_pending(replay, event->thread, WAIT_NONE, false);
-    if (event->block.in_slab && replay->pending_count < MOST_PENDING)
-        replay->pending[replay->pending_count++] = (struct pending){event->thread, placement};
-    else
-        end_plain_free(replay, placement,
-                       event->block.kind == KIND_PINNED ? WAIT_HOST_MEMORY : WAIT_NONE, false);
-}
-
-static void free_pooled(struct replay *replay, const struct event *event,
-                        struct placement placement)
-{
-    struct model_store *store = placement.store;
-    if (event->how == HOW_PLAIN) {
-        begin_plain_free(replay, event, placement);
-        return;
-    }
-    store->context->held--;
-    if (event->how == HOW_ORDERED && event->block.variety == STORE_DEVICE)
-        work_stash(store, placement.block, event->stream);
-    else if (event->how == HOW_ORDERED || event->how == HOW_ASYNC)
-        work_park(store, placement.block, event->stream);
-    else if (event->how == HOW_CAPTURED)
-        list_append(&store->kept, &placement.block->link);
-    replay->machine.counters.parks += event->how == HOW_ORDERED || event->how == HOW_ASYNC;
-}
-
 static void take_free(struct replay *replay, const struct event *event)
 {
     const struct allocation *block = &event->block;
@@ -212,7 +120,7 @@ static void take_free(struct replay *replay, const struct event *event)
     if (block->device >= 0)
         replay->device_live[block->device] -= block->size;
     if (placement.block) {
-        free_pooled(replay, event, placement);
+        frees_begin(&replay->frees, event, placement.store, placement.block);
     } else if (block->kind != KIND_ADOPTED) {
         machine_unreserve(&replay->machine, block->device, block->size);
         replay->machine.counters.driver_frees += event->how < HOW_CAPTURED;
@@ -239,7 +147,8 @@ static void take_alloc(struct replay *replay, const struct event *event)
     struct placement *placement = &replay->placements[block->slot];
     *placement = (struct placement){0};
     learn_device(replay, block->device, 0);
-    if (!(block->returns && block->in_slab && take_pending(replay, event->thread, placement)) &&
+    if (!(block->returns && block->in_slab &&
+          frees_take_back(&replay->frees, event->thread, &placement->store, &placement->block)) &&
         !serve(replay, block, placement)) {
         placement->has_failed = true;
         note_failure(replay, event);
@@ -257,9 +166,7 @@ static void take_alloc(struct replay *replay, const struct event *event)
 static void end_context(struct replay *replay, uint32_t number)
 {
     struct model_context *context = machine_find_context(&replay->machine, number);
-    for (unsigned i = replay->pending_count; context && i--;)
-        if (replay->pending[i].placement.store->context == context)
-            end_pending(replay, replay->pending[i].thread, WAIT_NONE, false);
+    frees_end_in(&replay->frees, context);
     if (context && context->held)
         input_refuse(&replay->trace->input, "context %u ends before its blocks; it must be damaged",
                      number);
@@ -317,10 +224,8 @@ void replay_take(struct replay *replay, const struct event *event)
         take_alloc(replay, event);
     else if (event->type == EVENT_FREE)
         take_free(replay, event);
-    else if (event->type == EVENT_ORDER)
-        end_pending(replay, event->thread, WAIT_NONE, event->outcome == OUTCOME_QUIET);
-    else if (event->type == EVENT_WAIT)
-        end_pending(replay, event->thread, event->reason, false);
+    else if (event->type == EVENT_ORDER || event->type == EVENT_WAIT)
+        frees_end(&replay->frees, event);
     else
         take_rare(replay, event);
 }

@@ -2,9 +2,7 @@
 #pragma once
 
 #include "core/periods.h"
-#include "replay/machine.h"
-
-enum { MOST_PENDING = 256 };
+#include "replay/frees.h"
 
 /* Where a block of the trace has gone. */
 struct placement {
@@ -30,13 +28,7 @@ struct replay {
     struct placement *placements; /* by slot */
     size_t capacity;
     uint64_t device_memory, requests, next_sweep;
-
-    /* Blocks whose free has begun, and still fences or waits. */
-    struct pending {
-        uint64_t thread;
-        struct placement placement;
-    } pending[MOST_PENDING];
-    unsigned pending_count;
+    struct frees frees;
 };
 
 /* What a share is of where the trace does not say. */

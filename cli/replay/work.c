@@ -84,6 +84,7 @@ void work_stash(struct model_store *store, struct block *block, uint64_t handle)
         stream->stash = allocate(sizeof *stream->stash);
         stash_init(stream->stash, &store->pool, stream);
     }
+    store->pool.last_ticket = store->machine->frees - 1; /* so a ticket is a count of frees */
     pool_stash(&store->pool, stream->stash, block);
 }
 
@@ -109,6 +110,8 @@ void work_note_done(struct machine *machine, uint64_t handle, uint64_t frees)
         struct model_stream *stream = find(OWNER_OF(link, struct model_context, link), handle);
         if (stream)
             stream->done = larger(stream->done, frees);
+        if (stream && stream->stash)
+            pool_mark(&stream->context->stores[STORE_DEVICE]->pool, stream->stash, frees, NULL);
     }
 }
 

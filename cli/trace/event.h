@@ -22,13 +22,13 @@ struct allocation {
 };
 
 enum event_type {
-    EVENT_ALLOC,       /* block */
-    EVENT_FREE,        /* block, as its EVENT_ALLOC had it; how; stream */
-    EVENT_FAILURE,     /* block's size, kind, device and site: it ran out of memory */
-    EVENT_SLAB,        /* block's address, size, kind, device and context */
-    EVENT_SLAB_GONE,   /* the same */
-    EVENT_ORDER,       /* the end of this thread's plain free of a pooled block: outcome */
-    EVENT_WAIT,        /* the same if it waited: reason, and `since` when */
+    EVENT_ALLOC,     /* block */
+    EVENT_FREE,      /* block, as its EVENT_ALLOC had it; how; stream */
+    EVENT_FAILURE,   /* block's size, kind, device and site: it ran out of memory */
+    EVENT_SLAB,      /* block's address, size, kind, device and context */
+    EVENT_SLAB_GONE, /* the same */
+    EVENT_ORDER, /* the end of this thread's free of a pooled block: outcome; stream if parked */
+    EVENT_WAIT,  /* the same if it waited: reason, and `since` when */
     EVENT_SCOPE_BEGIN, /* name. Scopes are the whole process's, and need not nest. */
     EVENT_SCOPE_END,   /* name: it ends the newest open one of that name */
 

@@ -4,6 +4,9 @@
 
 #include <inttypes.h>
 
+/* A lane is given as a stream, whose key no handle has. */
+#define LANE (1ULL << 63)
+
 struct records {
     struct decoder record;
     struct trace *trace;
@@ -167,8 +170,10 @@ static void take_hint(struct records *self, struct event *event)
         event->block = (struct allocation){.context = context_at(self, 0)};
         return;
     case TRACE_DONE:
+    case TRACE_UNPARK:
         event->type = EVENT_DONE;
-        event->stream = step_at(self, 0, &self->stream);
+        event->stream =
+            self->record.tag == TRACE_DONE ? step_at(self, 0, &self->stream) : LANE | fields[0];
         event->frees = self->frees - field_below(self, 1, self->frees + 1, "count of frees so far");
         return;
     case TRACE_QUIET:
@@ -201,7 +206,13 @@ static bool take(struct records *self, struct event *event)
         return true;
     case TRACE_ORDER:
         event->type = EVENT_ORDER;
-        event->outcome = (enum trace_outcome)field_below(self, 0, OUTCOMES, "outcome of a free");
+        event->outcome =
+            (enum trace_outcome)field_below(self, 0, OUTCOME_PARKED, "outcome of a free");
+        return true;
+    case TRACE_PARK:
+        event->type = EVENT_ORDER;
+        event->outcome = OUTCOME_PARKED;
+        event->stream = LANE | self->record.fields[0];
         return true;
     case TRACE_WAIT:
         take_wait(self, event);

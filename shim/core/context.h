@@ -9,6 +9,7 @@
 #pragma once
 
 #include "core/device.h"
+#include "core/tracing.h"
 #include "core/variety.h"
 
 struct store {
@@ -24,8 +25,7 @@ struct point {
     unsigned long long context_id;
     struct point *next;    /* that the same block waits for, or the next spare one */
     struct stream *lender; /* if set, the event is this destroyed stream's last, and is shared */
-    CUstream stream;       /* for the trace: what it lies behind, and after how many frees */
-    uint64_t frees;
+    struct milestone milestone;
 };
 
 enum own_stream { OWN_FOR_FILLS, OWN_FOR_FREES, OWN_STREAMS };

@@ -24,12 +24,6 @@
 /* Stream ids are far below this. */
 #define CONTEXT_LANE UINT64_MAX
 
-static void park(struct record *record, uint64_t lane, struct point *point)
-{
-    pool_park(&store_of(record)->pool, record->block, lane, point);
-    books.table.counters.parks++;
-}
-
 __attribute__((noinline)) static bool defer(struct context *context, struct record *record)
 {
     struct point *point;
@@ -38,11 +32,9 @@ __attribute__((noinline)) static bool defer(struct context *context, struct reco
         return false;
     CUresult result = point_after_context(context, &point);
     capture_allow(context);
-    if (result)
-        return false;
-    park(record, CONTEXT_LANE, point);
-    tracing_order(OUTCOME_PARKED);
-    return true;
+    if (!result)
+        store_park(record, CONTEXT_LANE, point);
+    return !result;
 }
 
 /* The clock is read only once the decay thread has found slabs that it could not release. */
@@ -97,7 +89,7 @@ static bool park_behind(struct record *record, CUstream stream)
     struct context *context = context_lock(handle);
     bool recorded = context && !point_after_stream(context, stream, &point);
     if (recorded)
-        park(record, lane, point);
+        store_park(record, lane, point);
     context_drop(context);
     return recorded;
 }
@@ -119,7 +111,7 @@ static CUresult free_block_async(struct context *context, struct record *record,
     result = DRIVER(cuStreamSynchronize)(stream);
     books_lock();
     if (!result)
-        pool_give(&store_of(record)->pool, record->block);
+        store_park(record, 0, NULL);
     return result;
 }
 

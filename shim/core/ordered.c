@@ -155,6 +155,8 @@ static bool stash(const struct record *record, const struct lease *lease)
     if (!stash)
         return false;
     pool_stash(pool, stash, record->block);
+    if (tracing_is_on())
+        tracing_order(OUTCOME_STASHED);
 
     /* If this fails, the block stays the stream's own until its next free, or a trim. */
     uint64_t ticket = stash->newest;
@@ -168,15 +170,9 @@ static bool stash(const struct record *record, const struct lease *lease)
 
 static void park(const struct record *record, struct point *points)
 {
-    struct pool *pool = &store_of(record)->pool;
-    if (!points) {
-        pool_give(pool, record->block);
-        return;
-    }
     const struct ties *ties = record->ties;
     uint64_t lane = ties && ties->count ? ties->streams[0]->by_id.base : 0;
-    pool_park(pool, record->block, SHARED_LANES | lane, points);
-    books.table.counters.parks++;
+    store_park(record, SHARED_LANES | lane, points);
 }
 
 /* The program's stream must not be made to wait for others. A lone point is its own. */
@@ -218,6 +214,8 @@ SLOW_PATH static CUresult free_behind_points(struct record *record, struct conte
     struct point *points = NULL;
     CUresult result = ties_add_points(record, lease, &points);
     record->captured = result == CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    if (record->captured && record->block)
+        tracing_order(OUTCOME_KEPT);
     if (result)
         return record->captured ? CUDA_SUCCESS : result;
     if (record->kind == KIND_ADOPTED) {

@@ -47,7 +47,7 @@ CUresult point_borrow(struct stream *destroyed, struct point **point)
     if (!(*point = malloc(sizeof **point)))
         return CUDA_ERROR_OUT_OF_MEMORY;
     **point = (struct point){destroyed->last->event, destroyed->last->context_id, NULL,
-                             stream_hold(destroyed), destroyed->handle,           tracing_frees()};
+                             stream_hold(destroyed), destroyed->last->milestone};
     destroyed->context->points_out++;
     return CUDA_SUCCESS;
 }
@@ -58,7 +58,7 @@ static CUresult record(struct context *context, CUstream stream, struct point **
     struct point *point = context->spare_points;
     if (point)
         context->spare_points = point->next;
-    uint64_t frees = tracing_frees();
+    struct milestone milestone = tracing_milestone(stream);
 
     books_unlock();
     CUresult result = point ? CUDA_SUCCESS : create(context, &point);
@@ -70,8 +70,7 @@ static CUresult record(struct context *context, CUstream stream, struct point **
     if (!point)
         return result;
     point->next = NULL;
-    point->stream = stream;
-    point->frees = frees;
+    point->milestone = milestone;
     context->points_out++;
     if (result)
         put_away(context, point);
@@ -110,8 +109,6 @@ static bool take_if_completed(struct point *point, bool wait)
         completed = ask_driver(point->event, wait);
         context_end_chore(context);
     }
-    if (completed && tracing_is_on())
-        tracing_done(point->stream, point->frees);
     if (completed)
         put_away(context, point);
     context_drop(context);
@@ -127,7 +124,11 @@ bool point_has_completed(struct point *point, bool wait)
             return false;
         point->next = after;
     }
-    return take_if_completed(point, wait);
+    struct milestone milestone = point->milestone;
+    bool completed = take_if_completed(point, wait);
+    if (completed && tracing_is_on())
+        tracing_done(milestone);
+    return completed;
 }
 
 void point_await(struct point *points)

@@ -177,6 +177,20 @@ struct store *store_get(struct context *context, unsigned variety)
     return context->stores[variety] ? context->stores[variety] : create(context, variety);
 }
 
+void store_park(const struct record *record, uint64_t lane, struct point *points)
+{
+    struct pool *pool = &store_of(record)->pool;
+    if (!points) {
+        pool_give(pool, record->block);
+        tracing_order(OUTCOME_GIVEN);
+        return;
+    }
+    pool_park(pool, record->block, lane, points);
+    books.table.counters.parks++;
+    if (tracing_is_on())
+        tracing_park(lane, points);
+}
+
 void stores_collect(struct context *context, bool wait)
 {
     for (int variety = 0; variety < STORES; variety++)

@@ -15,6 +15,9 @@ static inline struct store *store_of(const struct record *record)
     return record->span->context->stores[record->span->variety];
 }
 
+/* Takes a freed record's block back: behind the points, or at once if there are none. */
+void store_park(const struct record *record, uint64_t lane, struct point *points);
+
 /* Unparks the context's blocks whose work is done; with `wait`, all of them. */
 void stores_collect(struct context *context, bool wait);
 

@@ -289,10 +289,11 @@ static CUresult query(CUstream handle, void *unused)
 /* An event on the legacy stream would order the blocking streams, which the program has not. */
 static void mark(struct stream *stream, struct context *context, struct pool *pool)
 {
-    uint64_t ticket = stream->stash->newest, frees = tracing_frees();
+    uint64_t ticket = stream->stash->newest;
+    struct milestone milestone = tracing_milestone(stream->handle);
     struct point *point = NULL;
     if (may_name(stream, false) && !with_handle(stream, query, NULL)) {
-        tracing_done(stream->handle, frees);
+        tracing_done(milestone);
         pool_mark(pool, stream->stash, ticket, NULL);
         return;
     }

@@ -25,6 +25,12 @@ static uint64_t step(uint64_t *last, uint64_t next)
     return trace_step(from, *last = next);
 }
 
+/* One handle stands for each thread's own stream. */
+static uint64_t key_of(const void *stream)
+{
+    return (uintptr_t)stream | (stream == CU_STREAM_PER_THREAD ? recorder_thread() << 4 : 0);
+}
+
 static uint64_t number_of(const struct context *context)
 {
     return context ? context->number : 0;
@@ -120,7 +126,7 @@ APART void tracing_alloc(const struct record *record, int variety, const void *s
     recorder_tick();
     recorder_write(TRACE_ALLOC,
                    (uint64_t[]){record->kind, flags, step(&last_address, record->address),
-                                record->size, step(&last_stream, (uintptr_t)stream),
+                                record->size, step(&last_stream, key_of(stream)),
                                 number_of(record->span->context),
                                 (uint64_t)record->span->device + 1, site});
 }
@@ -132,7 +138,7 @@ APART void tracing_free(const struct record *record, enum trace_how how, const v
     frees_so_far++;
     own.free_began = recorder_tick();
     recorder_write(TRACE_FREE, (uint64_t[]){record->kind, how, step(&last_address, record->address),
-                                            step(&last_stream, (uintptr_t)stream)});
+                                            step(&last_stream, key_of(stream))});
 }
 
 APART void tracing_order(enum trace_outcome outcome)
@@ -146,15 +152,22 @@ APART void tracing_wait(enum wait_reason reason)
         recorder_write(TRACE_WAIT, (uint64_t[]){reason, recorder_tick() - own.free_began});
 }
 
-uint64_t tracing_frees(void)
+APART void tracing_park(uint64_t lane, struct point *points)
 {
-    return frees_so_far;
+    points->milestone = (struct milestone){lane, frees_so_far, true};
+    recorder_write(TRACE_PARK, &lane);
 }
 
-APART void tracing_done(const void *stream, uint64_t frees)
+struct milestone tracing_milestone(const void *stream)
 {
-    recorder_write(TRACE_DONE,
-                   (uint64_t[]){step(&last_stream, (uintptr_t)stream), frees_so_far - frees});
+    return (struct milestone){recorder_is_on ? key_of(stream) : 0, frees_so_far, false};
+}
+
+APART void tracing_done(struct milestone milestone)
+{
+    uint64_t key = milestone.is_lane ? milestone.key : step(&last_stream, milestone.key);
+    recorder_write(milestone.is_lane ? TRACE_UNPARK : TRACE_DONE,
+                   (uint64_t[]){key, frees_so_far - milestone.frees});
 }
 
 SLOW_PATH void tracing_slab(const struct span *slab)

@@ -7,6 +7,7 @@
 #include "core/table.h"
 #include "observe/recorder.h"
 
+struct point;
 struct site;
 
 static inline bool tracing_is_on(void)
@@ -25,13 +26,20 @@ void tracing_finish(void);
 void tracing_alloc(const struct record *record, int variety, const void *stream, unsigned flags);
 void tracing_free(const struct record *record, enum trace_how how, const void *stream);
 
-/* How this thread's last plain free has ended. */
+/* How this thread's free of a pooled block has ended. */
 void tracing_order(enum trace_outcome outcome);
+void tracing_park(uint64_t lane, struct point *points);
 void tracing_wait(enum wait_reason reason);
 
-/* How many frees the trace has; and that the stream's work before those, or all work, is done. */
-uint64_t tracing_frees(void);
-void tracing_done(const void *stream, uint64_t frees);
+/* Work that the trace can later be told is done. */
+struct milestone {
+    uint64_t key, frees; /* a stream or a lane, and how many frees the trace had then */
+    bool is_lane;
+};
+
+/* The stream's work so far; a null stream stands for all. */
+struct milestone tracing_milestone(const void *stream);
+void tracing_done(struct milestone milestone);
 
 void tracing_slab(const struct span *slab);
 void tracing_scope(const char *name, bool begins);

@@ -22,7 +22,7 @@ static uint8_t *put_number(uint8_t *at, uint64_t number)
     return at + 1;
 }
 
-static uint64_t this_thread(void)
+uint64_t recorder_thread(void)
 {
     static _Thread_local uint32_t id __attribute__((tls_model("initial-exec")));
     return id ? id : (id = (uint32_t)syscall(SYS_gettid));
@@ -30,7 +30,7 @@ static uint64_t this_thread(void)
 
 static uint8_t *put_head(enum trace_tag tag, const uint64_t *fields)
 {
-    uint64_t thread = this_thread();
+    uint64_t thread = recorder_thread();
     uint8_t *at = put_number(file.at + 1, now - last_time);
     at = put_number(at, trace_step(last_thread, thread));
     for (unsigned i = 0, count = trace_shapes[tag].fields; i < count; i++)

@@ -15,6 +15,9 @@ extern bool recorder_is_on;
 void recorder_open(const char *path);
 void recorder_close(void);
 
+/* The caller's thread id. */
+uint64_t recorder_thread(void);
+
 /* The next records bear this moment's time, which is returned. */
 uint64_t recorder_tick(void);
 

@@ -40,6 +40,8 @@ enum trace_tag {
     TRACE_QUIET,
     TRACE_TRIM,
     TRACE_MISUSE,
+    TRACE_PARK,
+    TRACE_UNPARK,
     TRACE_TAGS
 };
 
@@ -51,7 +53,7 @@ static const struct trace_shape {
     [TRACE_FREE] = {4},   [TRACE_FAILURE] = {4},     [TRACE_SLAB] = {6},  [TRACE_ORDER] = {1},
     [TRACE_WAIT] = {2},   [TRACE_SCOPE] = {1, true}, [TRACE_FRAME] = {2}, [TRACE_SITE] = {0},
     [TRACE_DEVICE] = {2}, [TRACE_CONTEXT_END] = {1}, [TRACE_DONE] = {2},  [TRACE_QUIET] = {1},
-    [TRACE_TRIM] = {1},   [TRACE_MISUSE] = {3},
+    [TRACE_TRIM] = {1},   [TRACE_MISUSE] = {3},      [TRACE_PARK] = {1},  [TRACE_UNPARK] = {2},
 };
 
 /* What the text of a TRACE_NOTE is. */
@@ -81,7 +83,16 @@ enum trace_how {
     HOWS
 };
 
-enum trace_outcome { OUTCOME_QUIET, OUTCOME_FENCED, OUTCOME_PARKED, OUTCOMES };
+/* How the free of a pooled block has ended, unless it waited or was refused. */
+enum trace_outcome {
+    OUTCOME_QUIET,
+    OUTCOME_FENCED,
+    OUTCOME_STASHED,
+    OUTCOME_GIVEN,  /* by a free on a stream, with no work left to wait for */
+    OUTCOME_KEPT,   /* a capture came to light during the free */
+    OUTCOME_PARKED, /* this one has a record of its own */
+    OUTCOMES
+};
 
 /* A difference, with its sign in the lowest bit so that a small one is a small number. */
 static inline uint64_t trace_step(uint64_t from, uint64_t to)

@@ -7,7 +7,7 @@ from pathlib import Path
 MAGIC = b"\x89cupool\n"
 TAGS = (
     "unwritten start note end alloc free failure slab order wait scope frame site device "
-    "context_end done quiet trim misuse"
+    "context_end done quiet trim misuse park unpark"
 ).split()
 NOTES = "version host rank ranks word setting module build_id gpu".split()
 KINDS = "device async pinned managed registered mapped array adopted".split()

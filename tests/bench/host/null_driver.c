@@ -62,6 +62,7 @@ static void *take(size_t size)
 }
 
 ANSWERS(13000, cuDriverGetVersion, int *out)
+ANSWERS('\0', cuDeviceGetName, char *out, int length, CUdevice device)
 ANSWERS(DEVICE_MEMORY, cuDeviceTotalMem, size_t *out, CUdevice device)
 ANSWERS(asked == CU_DEVICE_ATTRIBUTE_TEXTURE_ALIGNMENT ? 512 : 0, cuDeviceGetAttribute, int *out,
         CUdevice_attribute asked, CUdevice device)

@@ -1,0 +1,33 @@
+/*
+ * The frees of pooled blocks, as shim/core's free.c and ordered.c make them. A free takes time, and
+ * meanwhile no other thread can have its block; so it lasts until the trace tells how it ended.
+ */
+#pragma once
+
+#include "replay/machine.h"
+
+enum { MOST_PENDING = 256 };
+
+struct frees {
+    struct pending {
+        struct model_store *store;
+        struct block *block;
+        uint64_t thread, stream, number; /* among the trace's frees */
+        enum trace_how how;
+        bool on_device;
+    } pending[MOST_PENDING];
+    unsigned count;
+};
+
+void frees_begin(struct frees *frees, const struct event *event, struct model_store *store,
+                 struct block *block);
+
+/* For an EVENT_ORDER or EVENT_WAIT. */
+void frees_end(struct frees *frees, const struct event *ending);
+
+/* Ends those that are under way in the context. */
+void frees_end_in(struct frees *frees, const struct model_context *context);
+
+/* Undoes the thread's free; false if none is under way. */
+bool frees_take_back(struct frees *frees, uint64_t thread, struct model_store **store,
+                     struct block **block);
