@@ -78,7 +78,7 @@ static void add_statistics(json_t *figures, const char *folder)
         for (const char *const *key = keys; *key; key++)
             add_to_number(sums, *key, number_at(statistics, *key));
         json_decref(statistics);
-        unlink(*path);
+        file_remove(*path);
     }
     for (const char *const *key = keys; *key; key++)
         raise_number(figures, *key, number_at(sums, *key));

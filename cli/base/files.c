@@ -173,6 +173,15 @@ bool file_append(const char *path, const char *contents)
     return output_finish(output_open(path, O_CREAT | O_APPEND), contents);
 }
 
+void file_remove(const char *path)
+{
+    int folder = output_enter_folder(dirname(text("%s", path)), false);
+    if (folder >= 0) {
+        unlinkat(folder, basename(text("%s", path)), 0);
+        close(folder);
+    }
+}
+
 bool file_begins_with(const char *path, const char *beginning)
 {
     struct stat file;

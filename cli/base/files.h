@@ -30,6 +30,7 @@ bool file_replace(const char *path, const char *contents);
 bool file_replace_target(const char *path, const char *contents);
 
 bool file_append(const char *path, const char *contents);
+void file_remove(const char *path);
 
 /* False for what file_replace() would add to, which is not even read. */
 bool file_begins_with(const char *path, const char *beginning);
