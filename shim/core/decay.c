@@ -1,12 +1,12 @@
 #include "core/decay.h"
 
+#include "core/background.h"
 #include "core/managed.h"
 #include "core/process.h"
 #include "core/store.h"
 #include "core/warm.h"
 #include "observe/clock.h"
 
-#include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 
@@ -100,16 +100,7 @@ SLOW_PATH static bool start_thread(void)
     if (!exit_hooked && atexit(stop_at_exit))
         return false;
     exit_hooked = true;
-
-    pthread_t thread;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    bool started = !pthread_create(&thread, NULL, run, NULL);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (started)
-        pthread_detach(thread);
-    return started;
+    return background_start(run);
 }
 
 void decay_arm(void)
