@@ -4,6 +4,7 @@
 #include "core/books.h"
 #include "core/context.h"
 #include "core/ledger.h"
+#include "core/publish.h"
 #include "core/statistics.h"
 #include "core/ties.h"
 #include "core/tracing.h"
@@ -81,6 +82,8 @@ static void start(void)
     list_init(&books.contexts);
     audit_start();
     tracing_start();
+    if (books.options.publish)
+        publish_start();
 
     const char *reason = reason_not_to_pool();
     log_line(LOG_INFO, "version " CUPOOL_VERSION " on a CUDA %d.%d driver; %s%s",

@@ -43,6 +43,8 @@ const struct option_spec option_specs[] = {
      "Every free then waits."},
     {"CUPOOL_FAIL_AT", OPTION_COUNT, FIELD(fail_at), NULL, "off", "1, 250 or off",
      "Make each process's allocation of this number fail as out of memory. The first is 1."},
+    {"CUPOOL_PUBLISH", OPTION_CHOICE, FIELD(publish), SWITCH, "0", "1 or 0",
+     "Show this process's counters in cupool top, to the same user only."},
     {"CUPOOL_STATS", OPTION_FILE, FIELD(stats), NULL, "", "stats-%p.json",
      "Write statistics to this file at exit."},
     {"CUPOOL_TRACE", OPTION_FILE, FIELD(trace), NULL, "", "run-%r.trace",

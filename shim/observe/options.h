@@ -12,6 +12,7 @@ enum fill { FILL_OFF, FILL_ZERO, FILL_POISON };
 struct options {
     unsigned disable, pool, split, sites;
     unsigned free_mode, fill, log_level;
+    unsigned publish;
     struct amount max_cached, max_cached_pinned, limit;
     uint64_t decay;                          /* nanoseconds, or VALUE_UNLIMITED */
     uint64_t guard, fail_at;                 /* zero for off */
