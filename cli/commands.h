@@ -2,6 +2,7 @@
 #pragma once
 
 int run_main(int count, char **words);
+int top_main(int count, char **words);
 int info_main(int count, char **words);
 int compare_main(int count, char **words);
 int check_main(int count, char **words);

@@ -3,8 +3,8 @@
  * name but /proc/PID/fd/N, is closed to other users, and ends with the process.
  *
  * The process fills samples[count % BOARD_SAMPLES], then raises the count. So a reader never waits,
- * even for a process that was stopped in mid-write: it reads the count again afterwards, and knows
- * which samples it may have seen half written.
+ * even for a process that was stopped in mid-write: if the count is the same before and after its
+ * read, all samples but that one are whole.
  */
 #pragma once
 

@@ -1,0 +1,107 @@
+/* cupool top: the memory of this user's running processes. */
+#include "commands.h"
+
+#include "base/flags.h"
+#include "observe/clock.h"
+#include "top/listing.h"
+#include "top/screen.h"
+
+#include <limits.h>
+#include <locale.h>
+
+#define SHORTEST_INTERVAL (100 * MILLISECOND)
+#define LONGEST_INTERVAL (3600 * SECOND)
+
+static struct {
+    bool once, json;
+    const char *interval;
+} given;
+
+static const struct flag flags[] = {
+    {"once", NULL, "Print the processes once, and exit.", .is_set = &given.once},
+    {"json", NULL, "Print JSON; with --interval, an object a line.", .is_set = &given.json},
+    {"interval", "TIME",
+     "The time between updates; 1s by default. Without it, JSON and output that goes to no "
+     "terminal are printed once.",
+     .value = &given.interval},
+    {0},
+};
+
+static const struct usage_page page = {
+    "top [OPTION...]",
+    "Shows the memory and call rates of your processes that were started with\n"
+    "cupool run --publish, or with CUPOOL_PUBLISH=1. The key q quits.",
+    "  cupool top\n"
+    "  cupool top --once --json\n"
+    "  cupool top --interval 10s >memory.log\n",
+    "  0 even if there is no process; 125 cupool failed\n",
+    flags,
+};
+
+static uint64_t read_interval(void)
+{
+    uint64_t interval = SECOND;
+    if (given.interval && (!value_parse_time(given.interval, &interval) ||
+                           interval < SHORTEST_INTERVAL || interval > LONGEST_INTERVAL))
+        die("--interval \"%s\" is not a time from 100ms to 1h (try 500ms or 5s)", given.interval);
+    return interval;
+}
+
+static void print_table(struct room room, FILE *to)
+{
+    struct processes processes = processes_find();
+    table_print(&processes, room, to);
+    free(processes.all);
+}
+
+static void print_json(bool on_one_line)
+{
+    struct processes processes = processes_find();
+    json_t *listing = listing_of(&processes);
+    json_dumpf(listing, stdout,
+               (on_one_line ? JSON_COMPACT : JSON_INDENT(2)) | JSON_REAL_PRECISION(6));
+    putchar('\n');
+    json_decref(listing);
+    free(processes.all);
+}
+
+static void print(bool repeats, uint64_t interval)
+{
+    for (;; clock_sleep(interval)) {
+        if (given.json)
+            print_json(repeats);
+        else
+            print_table((struct room){screen_room().width, INT_MAX}, stdout);
+        if (repeats && !given.json)
+            putchar('\n');
+        if (!repeats || fflush(stdout))
+            return;
+    }
+}
+
+static void watch(uint64_t interval)
+{
+    screen_open();
+    do {
+        struct draft frame;
+        draft_open(&frame);
+        print_table(screen_room(), frame.file);
+        char *lines = draft_close(&frame);
+        screen_show(lines);
+        free(lines);
+    } while (screen_wait(interval));
+}
+
+int top_main(int count, char **words)
+{
+    char **rest = flags_parse(&page, count, words);
+    if (*rest)
+        die("top runs no program; start it elsewhere with: cupool run --publish -- %s", *rest);
+    uint64_t interval = read_interval();
+    setlocale(LC_CTYPE, "");
+    if (given.once || given.json || !screen_is_available())
+        print(given.interval && !given.once, interval);
+    else
+        watch(interval);
+    return 0;
+}
