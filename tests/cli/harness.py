@@ -6,6 +6,7 @@ import json
 import os
 import shutil
 import subprocess
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ ROOT = HERE.parents[1]
 NOT_INHERITED = ("CUPOOL_", "SIMCUDA_", "LD_PRELOAD", "GITHUB_", "NO_COLOR", "FAULT", "RANK")
 LAUNCHERS = ("SLURM_", "OMPI_", "PMI")
 MPIRUN = ("mpirun", "--oversubscribe", "--allow-run-as-root", "-n")
+STRANGER = 54321  # a user and a group that need not exist
 
 
 class Skip(Exception):
@@ -24,6 +26,16 @@ class Skip(Exception):
 def need(program: str) -> None:
     if not shutil.which(program):
         raise Skip(f"{program} is not installed")
+
+
+def need_root() -> None:
+    if os.geteuid():
+        raise Skip("only root can make files and processes of another user")
+    with tempfile.TemporaryFile() as file:
+        try:
+            os.fchown(file.fileno(), STRANGER, STRANGER)
+        except OSError as error:
+            raise Skip(f"this root cannot act for another user: {error}") from error
 
 
 def line_of(word: str, source: str = "client.c") -> str:

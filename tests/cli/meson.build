@@ -12,14 +12,20 @@ cli_client = executable('client', 'client.c', c_args: as_shipped,
   kwargs: on_driver)
 cli_frames = executable('frames', 'frames.c', c_args: as_shipped,
   include_directories: '../clients', link_with: support, kwargs: on_driver)
+cli_resident = executable('resident', 'resident.c', include_directories: '../clients',
+  link_with: support, kwargs: on_driver)
+# The loader gives a setuid program neither LD_PRELOAD nor LD_LIBRARY_PATH, so the tests link it.
+cli_secure = static_library('resident', 'resident.c', support_sources,
+  include_directories: '../clients', dependencies: cuda_h)
 
 # Reading the tests makes Meson configure again when they change.
-foreach name : ['accidents', 'comparing', 'formats', 'jobs', 'regressions', 'running']
+foreach name : ['accidents', 'comparing', 'formats', 'jobs', 'regressions', 'running',
+    'guarding', 'watching']
   import('fs').read(name + '.py')
 endforeach
 foreach name : run_command(python, files('run.py'), '--list', check: true).stdout().split()
   test(name, python, suite: 'cli', timeout: 300,
-    depends: [command, libcupool, sim, cli_client, cli_frames],
+    depends: [command, libcupool, sim, cli_client, cli_frames, cli_resident, cli_secure],
     args: [files('run.py'), meson.project_build_root(), get_option('driver_headers'), name])
 endforeach
 

@@ -10,14 +10,16 @@ from pathlib import Path
 import accidents
 import comparing
 import formats
+import guarding
 import jobs
 import regressions
 import running
+import watching
 from harness import Bench, Skip
 
 TESTS = {
     name: test
-    for module in (accidents, comparing, formats, jobs, regressions, running)
+    for module in (accidents, comparing, formats, guarding, jobs, regressions, running, watching)
     for name, test in inspect.getmembers(module, inspect.isfunction)
     if test.__module__ == module.__name__ and not name.startswith("_")
 }
