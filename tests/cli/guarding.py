@@ -64,6 +64,7 @@ def library_follows_no_planted_link(bench: Bench) -> None:
             _link(_folder(shared / "theirs", 0o755, STRANGER) / "file", precious),
         ):
             _run(bench, "--stats", path, "CUPOOL_STATS", PLANTED)
+            _run(bench, "--trace", path, "CUPOOL_TRACE", PLANTED)
         for path in (to_folder, to_folder / "new", shared / "dangling"):
             _run(bench, "--reports", path, "CUPOOL_REPORTS", PLANTED)
         assert _is_untouched(precious)
@@ -133,7 +134,7 @@ def limit_on_file_sizes_kills_nothing(bench: Bench) -> None:
         )
 
     client = ("--", sys.executable, "-c", IDLE_CLIENT)
-    for flag in ("--stats=stats.json", "--reports=reports", "--publish"):
+    for flag in ("--stats=stats.json", "--reports=reports", "--trace=trace", "--publish"):
         limited("run", flag, *client).expect(0, "done", "File too large")
     limited("run", "--log=info", *client, errors="2>log").expect(0, "done")
     _run(bench, "--reports", "whole")
@@ -208,6 +209,7 @@ def secure_process_takes_no_option_that_could_harm_it(bench: Bench) -> None:
     program = _linked_program(bench)
     outputs = _folder(bench.folder / "outputs", 0o777)
     files = {"CUPOOL_STATS": f"{outputs}/stats.json", "CUPOOL_REPORTS": f"{outputs}/reports"}
+    files |= {"CUPOOL_TRACE": f"{outputs}/trace"}
     others = {"CUPOOL_LOG": "info", "CUPOOL_FAIL_AT": "2", "CUPOOL_LIMIT": "1M"}
     others |= {"CUPOOL_PUBLISH": "1", "CUPOOL_FREE": "defer", "CUPOOL_GUARD": "on"}
 
@@ -239,5 +241,5 @@ def secure_process_takes_no_option_that_could_harm_it(bench: Bench) -> None:
     (outputs / "own").symlink_to("stats.json")
     os.lchown(outputs / "own", STRANGER, -1)
     run(**files | {"CUPOOL_STATS": f"{outputs}/own"}).expect(0)
-    assert sorted(each.name for each in outputs.iterdir()) == ["own", "reports", "stats.json"]
+    assert {each.name for each in outputs.iterdir()} == {"own", "reports", "stats.json", "trace"}
     assert run(CUPOOL_FAIL_AT="2").status
