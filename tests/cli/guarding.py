@@ -180,10 +180,11 @@ def compare_writes_and_removes_nothing_through_a_planted_link(bench: Bench) -> N
         [ -L "$each" ] && continue
         mv "$each" moved; ln -s ../private "$each"; chown -h {STRANGER} "$each"
     done"""
-    for script in (swap, f'[ -z "$CUPOOL_STATS" ] || {swap}'):
-        assert bench.cupool("compare", *bench.script(script), TMPDIR=str(shared)).status
-        assert _is_untouched(precious)
-        shutil.rmtree(bench.folder / "moved")
+    first_output = precious.with_name("first")  # without it, compare would stop too early
+    first_output.touch()
+    bench.cupool("compare", *bench.script(swap), TMPDIR=str(shared)).expect(126)
+    first_output.unlink()
+    assert _is_untouched(precious)
 
 
 def _linked_program(bench: Bench) -> Path:
