@@ -20,3 +20,5 @@ endforeach
 
 test('callers_built_for_version_0_1_still_fit',
   executable('layout', 'layout.c', include_directories: '../../include'), suite: 'project')
+
+test('includes_that_point_up_are_refused', python, args: files('layers_bite.py'), suite: 'project')
