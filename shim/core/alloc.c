@@ -14,26 +14,12 @@
 #include "core/visible.h"
 #include "core/warm.h"
 
-#include <string.h>
-
 /* What a passed-through allocation turned out to be. For a stream-ordered one, its pool decides. */
 struct origin {
     enum kind kind;
     int device;
     enum reach reach;
 };
-
-static uint64_t address_from(const struct request *request)
-{
-    uint64_t address;
-    memcpy(&address, request->out, sizeof address);
-    return address;
-}
-
-static void hand_out(const struct request *request, uint64_t address)
-{
-    memcpy(request->out, &address, sizeof address);
-}
 
 /* Where cupool is not hooked, the program's free may go straight to the driver. */
 static bool free_will_be_seen(const struct request *request)
@@ -96,7 +82,7 @@ static bool take_block(struct store *store, struct block *block, const struct re
         return false;
     record->reach = request->reach;
     insert(record, request);
-    hand_out(request, block->address);
+    request_hand_out(request, block->address);
     return true;
 }
 
@@ -143,7 +129,7 @@ SLOW_PATH static struct origin ask_origin(CUdeviceptr address)
 
 static enum reach reach_of(const struct request *request)
 {
-    return kind_is_visible(request->kind) && !visible_has_one_address(address_from(request))
+    return kind_is_visible(request->kind) && !visible_has_one_address(request_address(request))
                ? REACH_STORED
                : request->reach;
 }
@@ -156,7 +142,7 @@ static struct origin examine(struct device *device, const struct request *reques
                                reach_of(request)};
     struct origin origin = {KIND_ASYNC, device ? device->ordinal : NO_DEVICE, REACH_NONE};
     if (!device || !request->from_current_pool || books.has_managed_pool)
-        origin = ask_origin(address_from(request));
+        origin = ask_origin(request_address(request));
     if (origin.device != NO_DEVICE)
         warm_begin(device_get(origin.device));
     return origin;
@@ -169,7 +155,7 @@ static bool enter(struct context *context, const struct request *request, struct
         context = NULL;
     if (context && context->dead)
         return true;
-    struct record *record = record_passed(&books.table, origin.kind, address_from(request),
+    struct record *record = record_passed(&books.table, origin.kind, request_address(request),
                                           request->size, context, origin.device);
     if (!record)
         return false;
@@ -189,7 +175,7 @@ SLOW_PATH static CUresult take_from_driver(struct context *context, const struct
 {
     struct device *device = context && takes_device_memory(request->kind) ? context->device : NULL;
     if (!device_claim(device, request->size)) {
-        hand_out(request, 0);
+        request_hand_out(request, 0);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     unsigned faults = books.faults;
@@ -278,7 +264,7 @@ CUresult memory_alloc(const struct request *request)
     if (result)
         return result;
     if (books.options.fill != FILL_OFF)
-        fill_block(request->lease ? KIND_ASYNC : request->kind, address_from(request),
+        fill_block(request->lease ? KIND_ASYNC : request->kind, request_address(request),
                    request->size, request->stream);
     return CUDA_SUCCESS;
 }

@@ -4,7 +4,6 @@
 #include "core/guard.h"
 #include "core/ledger.h"
 #include "core/misuse.h"
-#include "core/ordered.h"
 #include "core/report.h"
 #include "core/stacks.h"
 #include "core/tracing.h"
@@ -12,7 +11,6 @@
 
 #include <errno.h>
 #include <inttypes.h>
-#include <string.h>
 
 /* A refusal is seen under the books' lock, where the stack cannot be walked. */
 static _Thread_local struct site *last_free __attribute__((tls_model("initial-exec")));
@@ -67,9 +65,8 @@ SLOW_PATH void audit_enter(enum kind kind, uint64_t address, struct site *site, 
 SLOW_PATH CUresult audit_alloc(const struct request *request)
 {
     struct site *site;
-    uint64_t address = 0;
     if (!audit_admit(request->kind, request->size, &site)) {
-        memcpy(request->out, &address, sizeof address);
+        request_hand_out(request, 0);
         return CUDA_ERROR_OUT_OF_MEMORY;
     }
     struct call padded;
@@ -79,7 +76,7 @@ SLOW_PATH CUresult audit_alloc(const struct request *request)
     CUresult result = memory_alloc(&audited);
     if (result)
         return result;
-    memcpy(&address, request->out, sizeof address);
+    uint64_t address = request_address(request);
     audit_enter(request->kind, address, site, guard_write(&audited, address));
     return CUDA_SUCCESS;
 }

@@ -1,5 +1,7 @@
 #include "core/crowd.h"
 
+#include "pool/hash.h"
+
 enum {
     FREES_A_CROSSING = 32, /* how long one sighting of another thread counts */
     MANY_STREAMS = 12,
@@ -29,7 +31,7 @@ void crowd_note_launch(CUstream stream)
     if (same_stream)
         return;
     WRITE(last_stream, key);
-    uint64_t mixed = key * 0x9e3779b97f4a7c15;
+    uint64_t mixed = hash_mix(key);
     WRITE(streams_used,
           READ(streams_used) | 1ULL << ((mixed ^ mixed >> 32) * 0xd6e8feb86659fd93 >> 58));
 }

@@ -7,9 +7,7 @@ static bool find_owner(uint64_t address, CUcontext *context, int *device)
 {
     contexts_verify();
     books_lock();
-    const struct record *record = table_find_adopted(&books.table, address, 1);
-    if (!record)
-        record = table_find(&books.table, address);
+    const struct record *record = table_find_innermost(&books.table, address);
     if (record && record->span->context)
         *context = record->span->context->handle;
     else if (record)

@@ -1,6 +1,7 @@
 #include "core/kernels.h"
 
 #include "core/books.h"
+#include "pool/hash.h"
 
 #include <stdlib.h>
 
@@ -11,7 +12,7 @@ static unsigned known, unloads;
 
 static struct kernel **bucket_for(CUfunction handle)
 {
-    return &buckets[(uintptr_t)handle * 0x9e3779b97f4a7c15 >> (64 - BUCKET_BITS)];
+    return &buckets[hash_bits((uintptr_t)handle, BUCKET_BITS)];
 }
 
 static struct kernel *look_up(CUfunction handle)

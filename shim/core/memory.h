@@ -5,6 +5,11 @@
 #include "core/variety.h"
 #include "driver/driver.h"
 
+#include <string.h>
+
+/* For a free that names no size. */
+#define ANY_SIZE UINT64_MAX
+
 struct lease;
 
 struct request {
@@ -21,6 +26,18 @@ struct request {
     bool is_audited;
     uint32_t guard; /* bytes behind the block, which `call` asks for too */
 };
+
+static inline uint64_t request_address(const struct request *request)
+{
+    uint64_t address;
+    memcpy(&address, request->out, sizeof address);
+    return address;
+}
+
+static inline void request_hand_out(const struct request *request, uint64_t address)
+{
+    memcpy(request->out, &address, sizeof address);
+}
 
 CUresult memory_alloc(const struct request *request);
 CUresult memory_alloc_device(const struct call *call, void *out, uint64_t size);

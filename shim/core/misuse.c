@@ -3,6 +3,7 @@
 #include "core/books.h"
 #include "core/ledger.h"
 #include "observe/json.h"
+#include "pool/hash.h"
 
 #include <stdlib.h>
 
@@ -46,7 +47,7 @@ static struct freed *place_for(uint64_t address)
 {
     if (!freed && !(freed = calloc(1 << FREED_BITS, sizeof *freed)))
         return NULL;
-    return &freed[address * 0x9e3779b97f4a7c15 >> (64 - FREED_BITS)];
+    return &freed[hash_bits(address, FREED_BITS)];
 }
 
 void misuse_remember_free(uint64_t address, struct misuse block)

@@ -56,15 +56,9 @@ CUresult ordered_alloc(uint64_t *address, uint64_t size, CUstream stream, bool l
     return result;
 }
 
-static struct record *find_around(uint64_t address)
-{
-    struct record *record = table_find_adopted(&books.table, address, 1);
-    return record ? record : table_find(&books.table, address);
-}
-
 static CUresult why_none_at(uint64_t address)
 {
-    if (find_around(address))
+    if (table_find_innermost(&books.table, address))
         return RESULT_BAD_ARGUMENT;
     return table_find_slab(&books.table, address) ? RESULT_NOT_LIVE : RESULT_FOREIGN;
 }
@@ -90,7 +84,7 @@ CUresult ordered_record_stream(uint64_t address, CUstream stream, bool lasting)
 {
     struct lease lease;
     CUresult result = streams_lock(stream, &lease);
-    struct record *record = find_around(address);
+    struct record *record = table_find_innermost(&books.table, address);
     if (!record)
         result = table_find_slab(&books.table, address) ? RESULT_NOT_LIVE : CUDA_SUCCESS;
     else if (!result)

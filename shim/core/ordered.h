@@ -7,8 +7,6 @@
 #include "core/table.h"
 #include "driver/driver.h"
 
-#define ANY_SIZE UINT64_MAX
-
 /* A `lasting` stream is not destroyed while a block uses it. */
 CUresult ordered_alloc(uint64_t *address, uint64_t size, CUstream stream, bool lasting);
 CUresult ordered_record_stream(uint64_t address, CUstream stream, bool lasting);

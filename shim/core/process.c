@@ -5,7 +5,6 @@
 #include "core/context.h"
 #include "core/ledger.h"
 #include "core/publish.h"
-#include "core/statistics.h"
 #include "core/ties.h"
 #include "core/tracing.h"
 #include "observe/log.h"
@@ -110,45 +109,4 @@ void process_only_record(const char *because_of)
 {
     unknown_call = because_of;
     warn_of_unknown_call();
-}
-
-/* A destructor runs after the program's atexit handlers, so their frees are counted. */
-__attribute__((destructor)) static void write_statistics(void)
-{
-    if (process_state == PROCESS_IDLE && statistics_have_scopes())
-        options_read(&books.options, environ);
-    if (process_state == PROCESS_BYPASSED || !*books.options.stats)
-        return;
-
-    /* The thread holds the lock if a signal handler has called exit() from inside a hook. */
-    if (!driver_inside)
-        books_lock();
-    struct counters counters = statistics_for_life();
-    char *text = counters_format(&counters, periods_scopes(&statistics_periods));
-    if (!driver_inside)
-        books_unlock();
-    counters_write(text, books.options.stats);
-    free(text);
-}
-
-/* If a signal handler has called exit() from inside a hook, a record may be half written. */
-static void finish_trace(int status, void *unused)
-{
-    (void)status;
-    (void)unused;
-    if (driver_inside)
-        return;
-    books_lock();
-    tracing_finish();
-    books_unlock();
-}
-
-/*
- * Other libraries' destructors run after this one, and what they free is no leak. A handler that
- * is registered now runs after them all.
- */
-__attribute__((destructor)) static void finish_last(void)
-{
-    if (process_state == PROCESS_ACTIVE && *books.options.trace && on_exit(finish_trace, NULL))
-        finish_trace(0, NULL);
 }

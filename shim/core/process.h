@@ -1,5 +1,4 @@
-/* cupool's life in a process: the start at the first CUDA call, fork, and the statistics at exit.
- */
+/* cupool's life in a process: the start at the first CUDA call, and fork. */
 #pragma once
 
 #include <stdatomic.h>

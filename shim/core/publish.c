@@ -20,21 +20,10 @@ static struct board *board;
 static int descriptor = -1;
 static struct stat file;
 
-/* A program that has closed a standard stream expects its next file there, or errors from it. */
-static int create_above_standard_streams(void)
-{
-    int first = memfd_create(BOARD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (first < 0 || first > STDERR_FILENO)
-        return first;
-    int moved = fcntl(first, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
-    close(first);
-    return moved;
-}
-
 /* Writing it out, unlike ftruncate(), gets the pages now and survives a limit on file sizes. */
 static bool put_up(const struct board *contents)
 {
-    int created = create_above_standard_streams();
+    int created = inode_keep_apart(memfd_create(BOARD_NAME, MFD_CLOEXEC | MFD_ALLOW_SEALING));
     if (created < 0)
         return false;
     fchmod(created, 0600); /* /proc keeps others out even where this cannot be set */

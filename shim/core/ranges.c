@@ -1,11 +1,13 @@
 /* A treap: a search tree by address that is also a heap by a hash of the address. */
 #include "core/ranges.h"
 
+#include "pool/hash.h"
+
 #include <stddef.h>
 
 static uint64_t priority(const struct range *range)
 {
-    uint64_t hash = range->base * 0x9e3779b97f4a7c15;
+    uint64_t hash = hash_mix(range->base);
     return (hash ^ hash >> 32) * 0xd6e8feb86659fd93;
 }
 

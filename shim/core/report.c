@@ -3,7 +3,6 @@
 #include "core/books.h"
 #include "core/ledger.h"
 #include "core/misuse.h"
-#include "core/process.h"
 #include "core/statistics.h"
 #include "driver/driver.h"
 #include "observe/identity.h"
@@ -129,19 +128,8 @@ void report_learn_gpu(void)
     errno = saved;
 }
 
-static void finish(int status, void *unused)
+void report_finish(void)
 {
-    (void)status;
-    (void)unused;
-    write_report(true);
-}
-
-/*
- * Other libraries' destructors run after this one, and what they free is no leak. A handler that
- * is registered now runs after them all.
- */
-__attribute__((destructor)) static void finish_last(void)
-{
-    if (process_state == PROCESS_ACTIVE && *report && on_exit(finish, NULL))
-        finish(0, NULL);
+    if (*report)
+        write_report(true);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 void report_start(void);
+void report_finish(void);
 
 /* After an allocation. The driver knows no device at the start, and is not called at the exit. */
 void report_learn_gpu(void);

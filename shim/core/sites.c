@@ -3,6 +3,7 @@
 #include "core/build_id.h"
 #include "observe/json.h"
 #include "observe/recorder.h"
+#include "pool/hash.h"
 
 #include <inttypes.h>
 #include <link.h>
@@ -89,7 +90,7 @@ static struct site **bucket_for(const uintptr_t *addresses, unsigned depth)
 {
     uint64_t hash = 0;
     for (unsigned i = 0; i < depth; i++)
-        hash = (hash + addresses[i]) * 0x9e3779b97f4a7c15;
+        hash = hash_mix(hash + addresses[i]);
     return &by_hash[hash >> (64 - HASH_BITS)];
 }
 

@@ -10,6 +10,7 @@
 
 #include "driver/linker.h"
 #include "observe/log.h"
+#include "pool/hash.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -108,7 +109,7 @@ static struct step *add_step(struct step **list, const uintptr_t *slot, uintptr_
 /* A path begins with the depth of the stack and with its thread, so its slots can be read. */
 static struct step **root_for(const uintptr_t *bottom)
 {
-    return &roots[(uintptr_t)bottom * 0x9e3779b97f4a7c15 >> (64 - ROOT_BITS)];
+    return &roots[hash_bits((uintptr_t)bottom, ROOT_BITS)];
 }
 
 static struct site *recall(const uintptr_t *bottom)

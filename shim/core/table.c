@@ -1,5 +1,6 @@
 #include "core/table.h"
 
+#include "pool/hash.h"
 #include "pool/sizes.h"
 
 #include <stdlib.h>
@@ -21,7 +22,7 @@ static size_t bucket_count(const struct table *table)
 
 static struct record **bucket_for(struct table *table, uint64_t address)
 {
-    return &table->buckets[address * 0x9e3779b97f4a7c15 >> (64 - table->bucket_bits)];
+    return &table->buckets[hash_bits(address, table->bucket_bits)];
 }
 
 static void chain(struct table *table, struct record *record)

@@ -136,6 +136,13 @@ struct span *table_find_span(struct table *table, uint64_t base, uint64_t size);
 /* Adopted memory may lie inside other records, so only these find it. */
 struct record *table_find_adopted(struct table *table, uint64_t base, uint64_t size);
 
+/* The adopted record that includes `address`, or else any other. */
+static inline struct record *table_find_innermost(struct table *table, uint64_t address)
+{
+    struct record *record = table_find_adopted(table, address, 1);
+    return record ? record : table_find(table, address);
+}
+
 static inline struct record *table_find_adopted_start(struct table *table, uint64_t address)
 {
     return table->adopted ? table_find_start(table, KIND_ADOPTED, address) : NULL;

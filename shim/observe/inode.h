@@ -25,3 +25,16 @@ static inline bool inode_is_behind(int descriptor, const struct stat *file)
     struct stat now;
     return inode_describe(descriptor, "", &now) && inode_is_same(&now, file);
 }
+
+/*
+ * Takes over a descriptor that is to be kept, or -1. A program that has closed a standard stream
+ * expects its next file there, and its printf() would land in ours.
+ */
+static inline int inode_keep_apart(int descriptor)
+{
+    if (descriptor < 0 || descriptor > STDERR_FILENO)
+        return descriptor;
+    int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(descriptor);
+    return moved;
+}

@@ -1,6 +1,7 @@
 #include "observe/trace_file.h"
 
 #include "observe/clock.h"
+#include "observe/inode.h"
 #include "observe/log.h"
 #include "observe/output.h"
 
@@ -15,24 +16,9 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
 
 /* Other threads' allocations wait while the file grows, so it grows by little. */
 enum { FIRST_STEP = 64 << 10, LARGEST_STEP = 256 << 10, NAME_TRIES = 8 };
-
-/* By system call, because these are symbols only from glibc 2.33 on. */
-static bool describe(int folder, const char *name, struct stat *status)
-{
-    return !syscall(SYS_newfstatat, folder, name, status, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH);
-}
-
-/* A program may close descriptors that it does not know, and then open a file of its own. */
-static bool is_still_ours(const struct trace_file *file)
-{
-    struct stat status = {0};
-    return describe(file->descriptor, "", &status) && status.st_dev == file->device &&
-           status.st_ino == file->inode;
-}
 
 static uint64_t offset_of(const struct trace_file *file, const uint8_t *place)
 {
@@ -81,7 +67,8 @@ bool trace_file_advance(struct trace_file *file)
 {
     int cancelling;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
-    bool is_ours = is_still_ours(file), grown = is_ours && map_more(file);
+    bool is_ours = inode_is_behind(file->descriptor, &file->status),
+         grown = is_ours && map_more(file);
     if (!grown)
         log_line(LOG_WARN,
                  "CUPOOL_TRACE \"%.700s\" stops after %" PRIu64 " bytes: %s; the program goes on",
@@ -94,7 +81,7 @@ bool trace_file_advance(struct trace_file *file)
 void trace_file_close(struct trace_file *file)
 {
     munmap(file->window, (size_t)(file->end - file->window));
-    if (!is_still_ours(file))
+    if (!inode_is_behind(file->descriptor, &file->status))
         return;
     syscall(SYS_ftruncate, file->descriptor, offset_of(file, file->at)); /* or zeros stay behind */
     syscall(SYS_close, file->descriptor);
@@ -111,13 +98,10 @@ static int create_beside(int folder, const char *name, char own[NAME_MAX + 1])
             snprintf(own + length, (size_t)(NAME_MAX + 1 - length), "-%" PRIu64, clock_now());
         made = openat(folder, own, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     }
-    if (made < 0 || made > STDERR_FILENO)
-        return made;
-    int moved = fcntl(made, F_DUPFD_CLOEXEC, STDERR_FILENO + 1); /* or printf would land in it */
-    close(made);
-    if (moved < 0)
+    int kept = inode_keep_apart(made);
+    if (made >= 0 && kept < 0)
         unlinkat(folder, own, 0);
-    return moved;
+    return kept;
 }
 
 /* A trace is locked for as long as it is written. Returns what stands in the way, or null. */
@@ -127,11 +111,11 @@ static const char *take_name(int folder, const char *own, const char *name)
         unlinkat(folder, own, 0);
         return NULL;
     }
-    struct stat status = {0};
+    struct stat status;
     int older = openat(folder, name, O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     const char *fault = older < 0 && errno != ENOENT ? strerror(errno) : NULL;
     if (older >= 0 && ((flock(older, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK) ||
-                       !describe(older, "", &status) || !status.st_nlink))
+                       !inode_describe(older, "", &status) || !status.st_nlink))
         fault = "another process is writing it (put %p or %r in the name)";
     if (!fault && renameat(folder, own, folder, name))
         fault = strerror(errno);
@@ -152,21 +136,19 @@ static void forbid_copy_on_write(int descriptor)
 static const char *open_in(struct trace_file *file, int folder, const char *name)
 {
     char own[NAME_MAX + 1];
-    struct stat status = {0};
-    if (describe(folder, name, &status) && !S_ISREG(status.st_mode))
+    struct stat status;
+    if (inode_describe(folder, name, &status) && !S_ISREG(status.st_mode))
         return "it is not a regular file";
     if ((file->descriptor = create_beside(folder, name, own)) < 0)
         return strerror(errno);
     forbid_copy_on_write(file->descriptor);
     flock(file->descriptor, LOCK_EX | LOCK_NB);
-    if (!describe(file->descriptor, "", &status) || !map_more(file)) {
+    if (!inode_describe(file->descriptor, "", &file->status) || !map_more(file)) {
         const char *fault = strerror(errno);
         unlinkat(folder, own, 0);
         close(file->descriptor);
         return fault;
     }
-    file->device = status.st_dev;
-    file->inode = status.st_ino;
     const char *obstacle = take_name(folder, own, name);
     if (obstacle)
         log_line(LOG_WARN, "cannot replace CUPOOL_TRACE \"%.500s\": %s; writing \"%s\" beside it",

@@ -7,7 +7,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
-#include <sys/types.h>
+#include <sys/stat.h>
 
 struct trace_file {
     uint8_t *at, *end; /* what is left of the window, all zero; the writer moves `at` */
@@ -16,8 +16,7 @@ struct trace_file {
     uint64_t offset; /* of the window */
     const char *path;
     int descriptor;
-    dev_t device;
-    ino_t inode;
+    struct stat status;
 };
 
 /* These two log why they fail. The path must last. */

@@ -1,6 +1,8 @@
 /* Slabs: where a request is served from, how the pool grows, and which empty slabs go. */
 #include "pool/internal.h"
 
+#include "pool/hash.h"
+
 #include <stdlib.h>
 
 enum {
@@ -34,7 +36,7 @@ static struct slab *cached_slab(const struct link *link)
 /* While splitting is on, only the few giant slabs are shelved, and they share a shelf. */
 static struct link *shelf_for(struct pool *pool, uint64_t size)
 {
-    uint64_t mixed = size * 0x9e3779b97f4a7c15 >> 32;
+    uint64_t mixed = hash_bits(size, 32);
     return &pool->shelves[pool->settings.split ? 0 : mixed % POOL_SHELVES];
 }
 
