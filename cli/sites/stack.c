@@ -42,7 +42,7 @@ static bool is_in_cuda_library(const json_t *frame)
 }
 
 /* The runtime is linked into the program by default, and Thrust and std are compiled into it. */
-static bool is_plumbing(const json_t *frame)
+bool stack_is_plumbing(const json_t *frame)
 {
     static struct pattern module = {
         .text = "/(lib(cuda|cudart|c|stdc\\+\\+|pthread)([-.][^/]*)?\\.so|ld-[^/]*\\.so)[^/]*$"};
@@ -58,16 +58,59 @@ static bool is_plumbing(const json_t *frame)
            is_in_cuda_library(frame);
 }
 
+static const char *text_in_list(const json_t *report, const char *key, size_t index)
+{
+    return json_string_value(json_array_get(json_object_get(report, key), index));
+}
+
+/* Without the id of the build that ran, the file has to be taken on trust. */
+static bool is_another_build(const json_t *report, size_t module)
+{
+    const char *ran = text_in_list(report, "build_ids", module);
+    const char *found =
+        ran && *ran ? symbols_build_id(text_in_list(report, "modules", module)) : NULL;
+    return found && strcasecmp(found, ran) != 0;
+}
+
+static const char *fault_of_module(const json_t *report, size_t module)
+{
+    const char *path = text_in_list(report, "modules", module);
+    if (is_another_build(report, module))
+        return text("%s is not the build that ran", path);
+    return *path == '/' && !symbols_build_id(path) ? text("%s cannot be read here", path) : NULL;
+}
+
+/* A report also lists modules that no site has a frame in, such as libcupool.so. */
+json_t *stack_warnings(const json_t *report)
+{
+    size_t modules = json_array_size(json_object_get(report, "modules"));
+    bool *is_seen = allocate(modules * sizeof *is_seen);
+    json_t *warnings = json_array(), *site;
+    EACH (site, json_object_get(report, "sites"))
+        for (size_t i = 0; i < json_array_size(site); i += 2) {
+            size_t module = (size_t)json_integer_value(json_array_get(site, i));
+            if (module >= modules || is_seen[module])
+                continue;
+            is_seen[module] = true;
+            const char *fault = fault_of_module(report, module);
+            if (fault)
+                append_text(warnings, text("%s, so its call sites have no names", fault));
+        }
+    free(is_seen);
+    return warnings;
+}
+
 json_t *stack_of_site(const json_t *report, uint64_t site)
 {
     const json_t *numbers = json_array_get(json_object_get(report, "sites"), site);
-    const json_t *modules = json_object_get(report, "modules");
     json_t *stack = json_array();
     for (size_t i = 0; i + 1 < json_array_size(numbers); i += 2) {
         size_t module = (size_t)json_integer_value(json_array_get(numbers, i));
         uint64_t offset = (uint64_t)json_integer_value(json_array_get(numbers, i + 1));
-        const char *path = json_string_value(json_array_get(modules, module));
-        if (path)
+        const char *path = text_in_list(report, "modules", module);
+        if (path && is_another_build(report, module))
+            json_array_append(stack, symbols_bare_frame(path, offset));
+        else if (path)
             json_array_extend(stack, symbols_frames(path, offset));
     }
     return stack;
@@ -77,7 +120,7 @@ json_t *stack_fold(const json_t *stack)
 {
     json_t *folded = json_array(), *frame;
     EACH (frame, stack)
-        if (json_array_size(folded) < FRAMES_SHOWN && !is_plumbing(frame))
+        if (json_array_size(folded) < FRAMES_SHOWN && !stack_is_plumbing(frame))
             json_array_append(folded, frame);
     if (!json_array_size(folded))
         EACH (frame, stack)

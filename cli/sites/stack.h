@@ -3,8 +3,17 @@
 
 #include "base/tree.h"
 
-/* Every frame of one of a report's sites; none if there is no such site. */
+/*
+ * Every frame of one of a report's sites; none if there is no such site. Frames get no names from
+ * a file that is not the build in the report's "build_ids".
+ */
 json_t *stack_of_site(const json_t *report, uint64_t site);
+
+/* A text for each module of the report's sites that is missing or has been rebuilt. */
+json_t *stack_warnings(const json_t *report);
+
+/* Whether the frame is in CUDA's or the language's own code, and not in the program's. */
+bool stack_is_plumbing(const json_t *frame);
 
 /* The innermost frames that are the program's own, or what there is if none are. */
 json_t *stack_fold(const json_t *stack);

@@ -6,6 +6,7 @@
 #include <elfutils/libdwfl.h>
 #include <inttypes.h>
 #include <string.h>
+#include <sys/stat.h>
 
 struct symbol {
     uint64_t start, size;
@@ -16,7 +17,8 @@ struct module {
     struct module *next;
     const char *path;
     Dwfl_Module *file; /* null if it cannot be read */
-    struct symbol *symbols;
+    const char *build_id;
+    struct symbol *symbols; /* null until a name is wanted */
     size_t count;
     json_t *known;
 };
@@ -60,6 +62,24 @@ static void sort_symbols(struct module *module)
     qsort(module->symbols, module->count, sizeof *module->symbols, by_start);
 }
 
+static const char *build_id_of(Dwfl_Module *file)
+{
+    const unsigned char *bytes;
+    GElf_Addr address;
+    int length = dwfl_module_build_id(file, &bytes, &address);
+    char *digits = allocate(2 * (size_t)(length > 0 ? length : 0) + 1), *end = digits;
+    for (int i = 0; i < length; i++)
+        end += sprintf(end, "%02x", bytes[i]);
+    return digits;
+}
+
+/* A path comes from another machine's trace, and opening a pipe would never return. */
+static bool is_file(const char *path)
+{
+    struct stat status;
+    return !stat(path, &status) && S_ISREG(status.st_mode);
+}
+
 static struct module *module_at(const char *path)
 {
     static const Dwfl_Callbacks callbacks = {.find_debuginfo = find_local_debuginfo,
@@ -70,10 +90,12 @@ static struct module *module_at(const char *path)
             return module;
     struct module *module = allocate(sizeof *module);
     *module = (struct module){modules, text("%s", path), .known = json_object()};
-    Dwfl *session = dwfl_begin(&callbacks);
+    Dwfl *session = is_file(path) ? dwfl_begin(&callbacks) : NULL;
     module->file = session ? dwfl_report_elf(session, path, path, -1, 0, true) : NULL;
     if (module->file && !dwfl_report_end(session, NULL, NULL))
-        sort_symbols(module);
+        module->build_id = build_id_of(module->file);
+    else
+        module->file = NULL;
     return modules = module;
 }
 
@@ -194,10 +216,28 @@ static json_t *look_up(const struct module *module, uint64_t offset)
 
 json_t *symbols_frames(const char *module_path, uint64_t offset)
 {
-    const struct module *module = module_at(module_path);
+    struct module *module = module_at(module_path);
+    if (module->file && !module->symbols)
+        sort_symbols(module);
     char key[24];
     snprintf(key, sizeof key, "%" PRIx64, offset);
     if (!json_object_get(module->known, key))
         json_object_set_new(module->known, key, look_up(module, offset));
     return json_object_get(module->known, key);
+}
+
+json_t *symbols_bare_frame(const char *module_path, uint64_t offset)
+{
+    const struct module *module = module_at(module_path);
+    char key[24];
+    snprintf(key, sizeof key, "bare %" PRIx64, offset);
+    json_t *frames = list_at(module->known, key);
+    if (!json_array_size(frames))
+        add_frame(frames, module, offset, NULL, (struct place){0});
+    return json_array_get(frames, 0);
+}
+
+const char *symbols_build_id(const char *module_path)
+{
+    return module_at(module_path)->build_id;
 }

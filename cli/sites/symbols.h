@@ -9,3 +9,9 @@
  * it.
  */
 json_t *symbols_frames(const char *module_path, uint64_t offset);
+
+/* One frame with "module" and "offset" alone. It is shared too. */
+json_t *symbols_bare_frame(const char *module_path, uint64_t offset);
+
+/* In hexadecimal; empty if the file has none, and null if it cannot be read. */
+const char *symbols_build_id(const char *module_path);
