@@ -15,7 +15,7 @@ const char *const kind_names[KINDS] = {
     [KIND_ARRAY] = "array",     [KIND_ADOPTED] = "adopted",
 };
 
-static const char *const reason_names[WAIT_REASONS] = {
+const char *const reason_names[WAIT_REASONS] = {
     [WAIT_MODE] = "mode",       [WAIT_OLD_DRIVER] = "old_driver",
     [WAIT_SHARED] = "shared",   [WAIT_HOST_MEMORY] = "host_memory",
     [WAIT_MANAGED] = "managed", [WAIT_CALLBACK] = "callback",

@@ -47,6 +47,8 @@ enum wait_reason {
     WAIT_NONE = WAIT_REASONS
 };
 
+extern const char *const reason_names[WAIT_REASONS];
+
 struct usage {
     uint64_t allocs, live_blocks, live_bytes, peak_live_bytes;
 };
