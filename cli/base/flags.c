@@ -132,13 +132,31 @@ static struct option *options_for(const struct flag *flags)
     return options;
 }
 
+static const char *with_own_letters(const char *letters, const struct flag *flags)
+{
+    for (; flags->name; flags++)
+        if (flags->letter)
+            letters = text("%s%c:", letters, flags->letter);
+    return letters;
+}
+
+static int long_form_of(int found, const struct flag *flags)
+{
+    for (int i = 0; flags[i].name; i++)
+        if (flags[i].letter == found)
+            return OWN + i;
+    return found;
+}
+
 static char **parse(const struct usage_page *page, const char *letters, int count, char **words,
                     char **files)
 {
     const struct option *options = options_for(page->flags);
+    letters = with_own_letters(letters, page->flags);
     opterr = 0;
     for (int at = 1, found; (found = getopt_long(count, words, letters, options, NULL)) != -1;
          at = optind) {
+        found = long_form_of(found, page->flags);
         if (found == A_FILE) {
             *files++ = optarg;
             continue;

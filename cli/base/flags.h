@@ -13,6 +13,7 @@ struct flag {
     bool *is_set;
     const char **value;
     json_t **values; /* it may be repeated */
+    char letter;     /* a short form, for a flag with a value */
 };
 
 struct usage_page {
