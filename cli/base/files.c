@@ -2,7 +2,6 @@
 
 #include "observe/clock.h"
 #include "observe/inode.h"
-#include "observe/log.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -111,8 +110,28 @@ static const char *unused_name(const char *beginning)
     return text("%s%016" PRIx64, beginning, chance);
 }
 
+static bool write_to(FILE *to, struct contents contents)
+{
+    contents.write(to, contents.source);
+    return !fflush(to) && !ferror(to);
+}
+
+/* The -1 of a failed opening fails, and keeps its errno. */
+static bool write_and_close(int file, struct contents contents, bool lasting)
+{
+    FILE *to = file < 0 ? NULL : fdopen(file, "w");
+    if (!to)
+        return false;
+    bool written = write_to(to, contents) && (!lasting || !fsync(file));
+    int error = errno;
+    if (fclose(to) && written)
+        return false;
+    errno = error;
+    return written;
+}
+
 /* `old` is null for a new file. */
-static bool swap_in(int folder, const char *name, const struct stat *old, const char *contents)
+static bool swap_in(int folder, const char *name, const struct stat *old, struct contents contents)
 {
     const char *draft = unused_name(".cupool-");
     int file = openat(folder, draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, old ? 0600 : 0666);
@@ -120,17 +139,15 @@ static bool swap_in(int folder, const char *name, const struct stat *old, const 
         return false;
     if (old)
         fchmod(file, old->st_mode & 0777); /* some file systems have none */
-    bool replaced = log_write(file, contents, strlen(contents)) && !fsync(file) &&
-                    !renameat(folder, draft, folder, name);
+    bool replaced = write_and_close(file, contents, true) && !renameat(folder, draft, folder, name);
     int error = errno;
-    close(file);
     if (!replaced)
         unlinkat(folder, draft, 0);
     errno = error;
     return replaced;
 }
 
-static bool replace(const char *path, const char *contents, bool keeps_links)
+static bool replace(const char *path, struct contents contents, bool keeps_links)
 {
     char target[NAME_MAX + 1];
     int parent = output_enter_folder(dirname(text("%s", path)), true);
@@ -140,10 +157,9 @@ static bool replace(const char *path, const char *contents, bool keeps_links)
     if (parent < 0 || (of_target < 0 && (keeps_links || errno == ELOOP))) {
         replaced = false;
     } else if (exists && (is_behind(stdout, &old) || is_behind(stderr, &old))) {
-        FILE *stream = is_behind(stdout, &old) ? stdout : stderr;
-        replaced = fputs(contents, stream) >= 0 && !fflush(stream);
+        replaced = write_to(is_behind(stdout, &old) ? stdout : stderr, contents);
     } else if (exists && !S_ISREG(old.st_mode)) {
-        replaced = file_append(path, contents);
+        replaced = write_and_close(output_open(path, O_CREAT | O_APPEND), contents, false);
     } else {
         replaced = swap_in(keeps_links ? of_target : parent,
                            keeps_links ? target : basename(text("%s", path)), exists ? &old : NULL,
@@ -158,14 +174,24 @@ static bool replace(const char *path, const char *contents, bool keeps_links)
     return replaced;
 }
 
+static void write_text(FILE *to, const void *contents)
+{
+    fputs(contents, to);
+}
+
 bool file_replace(const char *path, const char *contents)
+{
+    return file_replace_with(path, (struct contents){write_text, contents});
+}
+
+bool file_replace_with(const char *path, struct contents contents)
 {
     return replace(path, contents, false);
 }
 
 bool file_replace_target(const char *path, const char *contents)
 {
-    return replace(path, contents, true);
+    return replace(path, (struct contents){write_text, contents}, true);
 }
 
 bool file_append(const char *path, const char *contents)

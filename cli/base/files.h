@@ -29,6 +29,14 @@ bool file_replace(const char *path, const char *contents);
 /* The same, but a link stays, and the file that it leads to is replaced. */
 bool file_replace_target(const char *path, const char *contents);
 
+/* The same as file_replace(), for what is too large to be made in memory first. */
+struct contents {
+    void (*write)(FILE *to, const void *source);
+    const void *source;
+};
+
+bool file_replace_with(const char *path, struct contents contents);
+
 bool file_append(const char *path, const char *contents);
 void file_remove(const char *path);
 
