@@ -1,0 +1,22 @@
+/* The processes of a job, on one clock. */
+#pragma once
+
+#include "report/process.h"
+
+struct job {
+    struct process **processes; /* by rank */
+    size_t count;
+    uint64_t duration;
+    struct totals totals;
+    struct peaks peaks; /* of the sum, which is not the sum of the processes' peaks */
+    struct series series;
+};
+
+/* The list ends with a null. Each trace's warnings go to standard error. */
+struct job *job_read(char **paths);
+
+/* A process's time as the job's. */
+static inline uint64_t job_time(const struct process *process, uint64_t time)
+{
+    return capped_sum(process->start, time);
+}

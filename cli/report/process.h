@@ -1,0 +1,59 @@
+/* All that the report says of one trace. Times here count from the process's own start. */
+#pragma once
+
+#include "report/moment.h"
+#include "report/series.h"
+#include "trace/trace.h"
+
+enum { SIZE_BINS = 65, MOST_FAILURES = 20 };
+
+/* What adds up over processes. */
+struct totals {
+    uint64_t allocs, frees, driver_allocs, failures;
+    uint64_t outcomes[OUTCOMES];
+    uint64_t waits[WAIT_REASONS], wait_ns[WAIT_REASONS];
+    struct size_bin {
+        uint64_t allocs, bytes;
+    } sizes[SIZE_BINS]; /* bin n is above 2^(n-1) bytes, and up to 2^n */
+};
+
+struct peaks {
+    uint64_t live, live_time, reserved;
+};
+
+struct failure {
+    uint64_t time;
+    struct holder request;
+    struct device_tally device; /* the one that was asked, as it was then */
+};
+
+struct process {
+    const char *path, *name;
+    struct trace *trace;
+    json_t *about;            /* the trace's, complete */
+    uint64_t start, duration; /* the first counts from the job's start */
+    bool has_sites, has_exited;
+
+    struct totals totals;
+    struct usage kinds[KINDS];
+    struct peaks peaks;
+    struct series series;
+
+    struct moment peak, last_failure;
+    struct moment end; /* its holders: the leaks if it has exited, or else what was live */
+    struct failure failures[MOST_FAILURES]; /* the first and the last ones */
+    size_t failures_kept;
+};
+
+/* Reads the file twice: to find the moments that matter, then to see what was held at them. */
+struct process *process_read(const char *path, size_t buckets);
+
+static inline void peaks_take(struct peaks *peaks, uint64_t time, struct level level)
+{
+    if (level.live > peaks->live) {
+        peaks->live = level.live;
+        peaks->live_time = time;
+    }
+    if (level.reserved > peaks->reserved)
+        peaks->reserved = level.reserved;
+}

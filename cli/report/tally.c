@@ -1,0 +1,110 @@
+#include "report/tally.h"
+
+#include "report/room.h"
+
+struct device_tally *tally_device(struct tally *tally, int device)
+{
+    size_t index = device < 0 ? 0 : (size_t)device + 1;
+    tally->devices =
+        room_for(tally->devices, &tally->device_count, index + 1, sizeof *tally->devices);
+    return &tally->devices[index];
+}
+
+static void change(struct tally *tally, int device, struct level by)
+{
+    level_add(&tally->level, by);
+    level_add(&tally_device(tally, device)->level, by);
+}
+
+static struct slab_use *slab_at(const struct tally *tally, uint64_t address)
+{
+    return (struct slab_use *)ranges_find(tally->slabs, address, 1);
+}
+
+static struct level level_of(const struct allocation *block)
+{
+    return (struct level){.live = block->size, .reserved = block->in_slab ? 0 : block->size};
+}
+
+static void add_block(struct tally *tally, const struct allocation *block)
+{
+    tally->blocks++;
+    change(tally, block->device, level_of(block));
+    struct slab_use *slab = block->in_slab ? slab_at(tally, block->address) : NULL;
+    if (!slab)
+        return;
+    slab->used += block->size;
+    if (!slab->blocks++)
+        change(tally, slab->device, (struct level){.cached = -slab->range.size});
+}
+
+static void remove_block(struct tally *tally, const struct allocation *block)
+{
+    tally->blocks--;
+    change(tally, block->device, level_negated(level_of(block)));
+    struct slab_use *slab = block->in_slab ? slab_at(tally, block->address) : NULL;
+    if (!slab || !slab->blocks || slab->used < block->size) /* it came after the block */
+        return;
+    slab->used -= block->size;
+    if (!--slab->blocks)
+        change(tally, slab->device, (struct level){.cached = slab->range.size});
+}
+
+/* A slab that overlaps another is reserved, but cannot be told from it by address. */
+static void add_slab(struct tally *tally, const struct allocation *memory)
+{
+    change(tally, memory->device, (struct level){.reserved = memory->size});
+    if (!memory->size || ranges_find(tally->slabs, memory->address, memory->size))
+        return;
+    struct slab_use *slab = allocate(sizeof *slab);
+    *slab = (struct slab_use){.range = {.base = memory->address, .size = memory->size},
+                              .device = memory->device,
+                              .kind = memory->kind};
+    ranges_insert(&tally->slabs, &slab->range);
+    tally->slab_count++;
+    change(tally, slab->device, (struct level){.cached = memory->size});
+}
+
+static void forget_slab(struct tally *tally, struct slab_use *slab)
+{
+    ranges_remove(&tally->slabs, &slab->range);
+    tally->slab_count--;
+    free(slab);
+}
+
+static void remove_slab(struct tally *tally, const struct allocation *memory)
+{
+    change(tally, memory->device, (struct level){.reserved = -memory->size});
+    struct slab_use *slab = slab_at(tally, memory->address);
+    if (!slab || slab->range.base != memory->address)
+        return;
+    if (!slab->blocks)
+        change(tally, slab->device, (struct level){.cached = -slab->range.size});
+    forget_slab(tally, slab);
+}
+
+bool tally_take(struct tally *tally, const struct event *event)
+{
+    const struct allocation *block = &event->block;
+    if (event->type == EVENT_DEVICE)
+        tally_device(tally, block->device)->capacity = block->size;
+    if (event->type == EVENT_ALLOC && block->kind != KIND_ADOPTED)
+        add_block(tally, block);
+    else if (event->type == EVENT_FREE && block->kind != KIND_ADOPTED)
+        remove_block(tally, block);
+    else if (event->type == EVENT_SLAB)
+        add_slab(tally, block);
+    else if (event->type == EVENT_SLAB_GONE)
+        remove_slab(tally, block);
+    else
+        return false;
+    return true;
+}
+
+void tally_clear(struct tally *tally)
+{
+    while (tally->slab_count)
+        forget_slab(tally, (struct slab_use *)tally->slabs);
+    free(tally->devices);
+    *tally = (struct tally){0};
+}

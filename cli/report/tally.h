@@ -1,0 +1,59 @@
+/* How much is live, reserved and cached at a point of a run, and in which slabs. */
+#pragma once
+
+#include "core/ranges.h"
+#include "trace/event.h"
+
+struct level {
+    uint64_t live, reserved, cached;
+};
+
+struct slab_use {
+    struct range range; /* first, so that a range is its slab */
+    uint64_t blocks, used;
+    int16_t device;
+    enum kind kind;
+};
+
+struct device_tally {
+    struct level level;
+    uint64_t capacity; /* zero if unknown */
+};
+
+/* All zero is the start of a run. */
+struct tally {
+    struct level level;
+    uint64_t blocks;
+    struct range *slabs;
+    size_t slab_count;
+    struct device_tally *devices; /* the host's first */
+    size_t device_count;
+};
+
+/* Whether the event is one that moves the level. */
+bool tally_take(struct tally *tally, const struct event *event);
+
+/* -1 is the host. Good until the next call. */
+struct device_tally *tally_device(struct tally *tally, int device);
+
+void tally_clear(struct tally *tally);
+
+/* A total over a whole run can be any size, and JSON's integers end at INT64_MAX. */
+static inline uint64_t capped_sum(uint64_t first, uint64_t second)
+{
+    uint64_t sum;
+    return __builtin_add_overflow(first, second, &sum) || sum > INT64_MAX ? INT64_MAX : sum;
+}
+
+/* Unsigned sums wrap, so a level may also be a difference of two. */
+static inline void level_add(struct level *level, struct level change)
+{
+    level->live += change.live;
+    level->reserved += change.reserved;
+    level->cached += change.cached;
+}
+
+static inline struct level level_negated(struct level level)
+{
+    return (struct level){-level.live, -level.reserved, -level.cached};
+}
