@@ -1,0 +1,19 @@
+/* The report as a tree, with the keys that docs/report.md lists. Times count from the job's start.
+ */
+#pragma once
+
+#include "report/job.h"
+
+struct detail {
+    size_t holders;  /* listed for each moment */
+    size_t failures; /* the last so many of those that were kept */
+    bool for_people; /* a stack is a few short texts under "stack", in place of "frames" */
+};
+
+/* With an empty list of "processes". */
+json_t *document_of_job(const struct job *job);
+
+json_t *document_of_process(const struct process *process, struct detail detail);
+
+/* The first, filled with the second. */
+json_t *document_of(const struct job *job, struct detail detail);

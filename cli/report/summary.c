@@ -1,0 +1,246 @@
+/* The report as plain text. */
+#include "report/outputs.h"
+
+#include "report/document.h"
+#include "report/names.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+enum { HOLDERS = 5, FAILURES = 3, WIDTH = 80 };
+
+static const char *text_of_time(uint64_t ns)
+{
+    double time = (double)ns;
+    if (time < 1e6)
+        return text("%.1f us", time / 1e3);
+    return time < 1e9 ? text("%.1f ms", time / 1e6) : text("%.2f s", time / 1e9);
+}
+
+static const char *size_at(const json_t *object, const char *key)
+{
+    return text_of_size(number_at(object, key));
+}
+
+static const char *time_at(const json_t *object, const char *key)
+{
+    return text_of_time(number_at(object, key));
+}
+
+static const char *count_at(const json_t *object, const char *key, const char *noun)
+{
+    return text_of_count(number_at(object, key), noun);
+}
+
+static void write_wrapped(FILE *to, int indent, const char *words)
+{
+    for (int column = 0; *words;) {
+        int length = (int)strcspn(words, " ");
+        if (column && column + 1 + length > WIDTH) {
+            fputc('\n', to);
+            column = 0;
+        }
+        column += fprintf(to, "%*s%.*s", column ? 1 : indent, "", length, words);
+        words += length + (words[length] == ' ');
+    }
+    fputc('\n', to);
+}
+
+/* Ends a line that has named an amount. */
+static void write_origin(FILE *to, int indent, const json_t *holder)
+{
+    json_t *item;
+    fprintf(to, "%s memory", text_at(holder, "kind"));
+    if (json_is_integer(json_object_get(holder, "device")))
+        fprintf(to, " on GPU %" PRIu64, number_at(holder, "device"));
+    EACH (item, json_object_get(holder, "scopes"))
+        fprintf(to, "%s%s", item_index ? " > " : ", scope ", json_string_value(item));
+    fputs(json_is_true(json_object_get(holder, "cuda_library")) ? ", a CUDA library's\n" : "\n",
+          to);
+    EACH (item, json_object_get(holder, "stack"))
+        fprintf(to, "%*s%s\n", indent, "", json_string_value(item));
+}
+
+static void write_holders(FILE *to, const json_t *moment)
+{
+    json_t *holder;
+    uint64_t rest = number_at(moment, "live_bytes");
+    EACH (holder, json_object_get(moment, "holders")) {
+        fprintf(to, "  %11s  %s of ", size_at(holder, "bytes"),
+                count_at(holder, "blocks", "block"));
+        write_origin(to, 17, holder);
+        rest -= number_at(holder, "bytes");
+    }
+    if (number_at(moment, "holders_left_out"))
+        fprintf(to, "  %11s  %s\n", text_of_size(rest),
+                count_at(moment, "holders_left_out", "other holder"));
+}
+
+static void write_moment(FILE *to, const char *title, const json_t *moment)
+{
+    if (!number_at(moment, "live_blocks"))
+        return;
+    fprintf(to, "\n%s (%s): %s live in %s, %s reserved\n", title, time_at(moment, "time_ns"),
+            size_at(moment, "live_bytes"), count_at(moment, "live_blocks", "block"),
+            size_at(moment, "reserved_bytes"));
+    write_holders(to, moment);
+    if (number_at(moment, "slabs"))
+        fprintf(to, "  In %s: %s, of which %s is live and %s cached\n",
+                count_at(moment, "slabs", "slab"), size_at(moment, "slab_bytes"),
+                size_at(moment, "slab_live_bytes"), size_at(moment, "cached_bytes"));
+}
+
+static void write_failures(FILE *to, const json_t *process, const json_t *advice)
+{
+    json_t *failures = json_object_get(process, "failures"), *failure;
+    if (!json_array_size(failures))
+        return;
+    fprintf(to, "\n%s %s%s\n", text_in(COLOUR_RED, "Out of memory", to),
+            count_at(process, "failed_allocs", "time"),
+            number_at(process, "failed_allocs") > FAILURES ? "; the last ones:" : ":");
+    EACH (failure, failures) {
+        fprintf(to, "  At %s, for %s of ", time_at(failure, "time_ns"), size_at(failure, "bytes"));
+        write_origin(to, 6, failure);
+        fprintf(to, "    %s was live there and %s reserved%s\n", size_at(failure, "live_bytes"),
+                size_at(failure, "reserved_bytes"),
+                number_at(failure, "device_bytes")
+                    ? text(", of %s", size_at(failure, "device_bytes"))
+                    : "");
+        const char *cause = text_at(failure, "cause");
+        if (strcmp(cause, text_at(json_array_get(failures, failure_index + 1), "cause")) != 0)
+            write_wrapped(to, 4, text_at(advice, cause));
+    }
+    write_moment(to, "At the last failure", json_object_get(process, "last_failure"));
+}
+
+static void write_end(FILE *to, const json_t *process)
+{
+    const json_t *leaks = json_object_get(process, "leaks");
+    const json_t *end = json_is_null(leaks) ? json_object_get(process, "live_at_cut") : leaks;
+    const char *title = end == leaks ? "Leaks"
+                        : !strcmp(text_at(process, "format"), "rmm")
+                            ? "Live at the log's end"
+                            : "Live where the trace was cut";
+    if (number_at(end, "live_blocks"))
+        fprintf(to, "\n%s: %s in %s\n", title, size_at(end, "live_bytes"),
+                count_at(end, "live_blocks", "block"));
+    else
+        fprintf(to, "\n%s: none\n", title);
+    write_holders(to, end);
+}
+
+static void write_figures(FILE *to, const json_t *figures)
+{
+    fprintf(to, "  Peak live      %s, at %s of %s\n", size_at(figures, "peak_live_bytes"),
+            time_at(figures, "peak_time_ns"),
+            text_of_time(number_at(figures, "start_ns") + number_at(figures, "duration_ns")));
+    fprintf(to, "  Peak reserved  %s\n", size_at(figures, "peak_reserved_bytes"));
+    fprintf(to, "  Allocations    %" PRIu64 " (%" PRIu64 " from the driver)\n",
+            number_at(figures, "allocs"), number_at(figures, "driver_allocs"));
+}
+
+static void write_process(FILE *to, const json_t *process, const json_t *advice)
+{
+    const char *command = text_of_words(json_object_get(process, "command"));
+    fprintf(to, "%s%s%s\n", text_at(process, "name"), *command ? ": " : "", name_shown(command));
+    write_figures(to, process);
+    if (!strcmp(text_at(process, "format"), "rmm"))
+        fputs("  This is an RMM log: the slabs are those that cupool would have used.\n", to);
+    write_failures(to, process, json_object_get(advice, "failures"));
+    write_moment(to, "At the peak", json_object_get(process, "peak"));
+    write_end(to, process);
+    if (!json_is_true(json_object_get(process, "has_sites")) && number_at(process, "allocs") &&
+        strcmp(text_at(process, "format"), "rmm") != 0)
+        fputs("\nTo see call sites, record the trace with CUPOOL_SITES=1.\n", to);
+}
+
+static const char *ending_of(const json_t *process)
+{
+    const json_t *leaks = json_object_get(process, "leaks");
+    if (!strcmp(text_at(process, "format"), "rmm"))
+        return "-";
+    return json_is_null(leaks) ? "(cut)" : size_at(leaks, "live_bytes");
+}
+
+static void write_job(FILE *to, const json_t *document)
+{
+    static const char row[] = "  %11s  %13s  %11s  %8s  %11s  %s\n";
+    json_t *processes = json_object_get(document, "processes"), *process;
+    fprintf(to, "%s together\n", text_of_count(json_array_size(processes), "process"));
+    write_figures(to, document);
+    fputc('\n', to);
+    fprintf(to, row, "Peak live", "Peak reserved", "Allocations", "Failures", "Leaks", "Process");
+    EACH (process, processes)
+        fprintf(to, row, size_at(process, "peak_live_bytes"),
+                size_at(process, "peak_reserved_bytes"),
+                text("%" PRIu64, number_at(process, "allocs")),
+                text("%" PRIu64, number_at(process, "failed_allocs")), ending_of(process),
+                text_at(process, "name"));
+}
+
+/* The first to run out of memory, whose end often brings down the rest; or the highest peak. */
+static const struct process *most_telling(const struct job *job)
+{
+    const struct process *failed = NULL, *highest = job->processes[0];
+    for (size_t i = 0; i < job->count; i++) {
+        const struct process *process = job->processes[i];
+        if (process->peaks.live > highest->peaks.live)
+            highest = process;
+        if (process->totals.failures &&
+            (!failed || job_time(process, process->last_failure.time) <
+                            job_time(failed, failed->last_failure.time)))
+            failed = process;
+    }
+    return failed ? failed : highest;
+}
+
+static void write_sizes(FILE *to, const json_t *document)
+{
+    json_t *bin;
+    EACH (bin, json_object_get(document, "sizes"))
+        fprintf(to, "%s  up to %10s  %11" PRIu64 "  %11s\n",
+                bin_index ? "" : "\nSizes               Allocations        Bytes\n",
+                size_at(bin, "up_to_bytes"), number_at(bin, "allocs"), size_at(bin, "bytes"));
+}
+
+static int by_time(const json_t *first, const json_t *second)
+{
+    uint64_t one = number_at(first, "ns"), other = number_at(second, "ns");
+    return one != other ? (one < other) - (one > other)
+                        : strcmp(text_at(first, "reason"), text_at(second, "reason"));
+}
+
+static void write_waits(FILE *to, const json_t *document)
+{
+    const char *reason;
+    json_t *advice = json_object_get(json_object_get(document, "advice"), "waits");
+    json_t *waits = json_array(), *item;
+    json_object_foreach (advice, reason, item)
+        json_array_append_new(
+            waits, json_pack("{ss sO}", "reason", reason, "ns",
+                             json_object_get(json_object_get(document, "wait_ns"), reason)));
+    list_sort(waits, by_time);
+    EACH (item, waits) {
+        reason = text_at(item, "reason");
+        fprintf(to, "%s  %s: %s, %s\n", item_index ? "" : "\nWaits\n", reason,
+                count_at(json_object_get(document, "waits"), reason, "free"), time_at(item, "ns"));
+        write_wrapped(to, 4, text_at(advice, reason));
+    }
+}
+
+void summary_write(FILE *to, const struct job *job)
+{
+    json_t *document = document_of(job, (struct detail){0});
+    const struct process *process = most_telling(job);
+    if (job->count > 1) {
+        write_job(to, document);
+        fprintf(to, "\nThe one that %s follows; name another's file alone to see it.\n\n",
+                process->totals.failures ? "failed first" : "has the highest peak");
+    }
+    write_process(to, document_of_process(process, (struct detail){HOLDERS, FAILURES, true}),
+                  json_object_get(document, "advice"));
+    if (job->count > 1)
+        fputs("\nThe rest is of all processes together.\n", to);
+    write_sizes(to, document);
+    write_waits(to, document);
+}

@@ -1,0 +1,139 @@
+// Puts the page together, for the view that the address names.
+
+const MOST_WARNINGS = 10;
+
+function distinct(processes, key) {
+  return [...new Set(processes.map(process => process[key]).filter(Boolean))];
+}
+
+function factsOf(view) {
+  const few = (key, noun) => {
+    const values = distinct(view.processes, key);
+    return values.length > 1 ? countText(values.length, noun) : values[0];
+  };
+  return [
+    view.isJob ? countText(report.process_count, "process") : view.file,
+    (report.process_count > 1 || view.rank !== "0") && view.rank && `rank ${view.rank}`,
+    view.pid && `pid ${view.pid}`,
+    few("host", "host"),
+    few("gpu", "GPU model"),
+    view.isLog && "RMM log",
+    timeText(view.duration_ns),
+    !view.isJob && view.settings,
+  ].filter(Boolean).join(" · ");
+}
+
+function chooser(view) {
+  const change = event => { location.hash = event.target.value; };
+  const made = element("select", {"aria-label": "Process", change},
+    element("option", {value: "all"}, "All processes"),
+    report.processes.map((process, index) => element("option", {value: index}, process.name)));
+  made.value = view.isJob ? "all" : report.processes.indexOf(view.processes[0]);
+  return made;
+}
+
+function header(view) {
+  const commands = distinct(view.processes, "command");
+  const title = commands.length === 1 ? commands[0] : view.name || "All processes";
+  document.title = `${title} · cupool report`;
+  return element("header", {},
+    element("div", {}, element("div", {class: "brand"}, "cupool report"),
+      element("h1", {}, title), note(factsOf(view))),
+    report.process_count > 1 && chooser(view));
+}
+
+function tile(label, figure, detail, isBad) {
+  return element("div", {class: "tile"}, element("span", {class: "faint"}, label),
+    element("b", {class: isBad ? "bad" : ""}, figure), element("span", {class: "faint"}, detail));
+}
+
+function tiles(view) {
+  const end = view.leaks || view.live_at_cut;
+  const waits = total(Object.values(view.waits), Number);
+  const ratio = view.peak_reserved_bytes / view.peak_live_bytes;
+  return element("div", {class: "tiles"},
+    tile("Peak live", sizeText(view.peak_live_bytes), `at ${timeText(view.peak_time_ns)}`),
+    tile("Peak reserved", sizeText(view.peak_reserved_bytes),
+      view.peak_live_bytes && `${ratio.toFixed(2)} × peak live`),
+    tile("Allocations", numberText(view.allocs),
+      `${numberText(view.driver_allocs)} from the driver`),
+    !view.isLog && tile("Frees that waited", numberText(waits),
+      waits && `for ${timeText(total(Object.values(view.wait_ns), Number))}`),
+    tile(view.leaks ? "Leaks" : "Live at the end",
+      end.live_blocks ? sizeText(end.live_bytes) : "none",
+      end.live_blocks && `in ${countText(end.live_blocks, "block")}`,
+      view.leaks && end.live_blocks));
+}
+
+function warningsSection(view) {
+  const warnings = view.processes.flatMap(process =>
+    (process.warnings || []).map(words => view.isJob ? `${process.name}: ${words}` : words));
+  const more = warnings.length - MOST_WARNINGS;
+  return warnings.length > 0 && section("warnings", "Warnings", [],
+    warnings.slice(0, MOST_WARNINGS).map(words => element("p", {}, words)),
+    more > 0 && note(`And ${more} more.`));
+}
+
+function sitesHint(view) {
+  const lacking = view.processes.some(each =>
+    each.allocs && !each.has_sites && each.format !== "rmm");
+  return lacking && element("p", {}, "Blocks are grouped by size. To see the lines that " +
+    "allocated them, record the trace with ", element("code", {}, "CUPOOL_SITES=1"), ".");
+}
+
+function holdersSection(view, moment, when, switches) {
+  const title = `Who held the memory ${when}`;
+  if (!moment.live_bytes) return section("holders", title, switches, note("Nothing was live."));
+  const flame = new Flame(moment);
+  const search = element("input", {
+    type: "search",
+    placeholder: "Find",
+    "aria-label": "Find in the flame graph",
+    input: () => flame.seek(search.value),
+  });
+  return section("holders", title, [...switches, search],
+    flame.boxes, flame.pointed, sitesHint(view));
+}
+
+// The three sections that follow the choice between the peak and the last failure.
+function momentSections(view) {
+  const moments = view.last_failure ? {last_failure: "last failure", peak: "peak"} : {peak: "peak"};
+  const holder = element("div", {style: "display: contents"});
+  const show = key => {
+    const when = view.isJob ? `at each process's ${moments[key]}` : `at the ${moments[key]}`;
+    const switches = !view.last_failure ? [] : Object.entries(moments).map(([other, name]) =>
+      element("button", {"aria-pressed": other === key, click: () => show(other)},
+        `At the ${name}`));
+    refill(holder, holdersSection(view, view[key], when, switches),
+      slabsSection(view, view[key], when),
+      view[key].live_blocks > 0 &&
+        section("largest", `Largest holders ${when}`, [], holdersTable(view[key])));
+  };
+  show(Object.keys(moments)[0]);
+  return holder;
+}
+
+function render() {
+  const view = viewAt(location.hash);
+  const overTime = chartSection(view);
+  refill(document.querySelector("main"),
+    header(view),
+    tiles(view),
+    view.failed_allocs > 0 && failuresSection(view),
+    warningsSection(view),
+    overTime.made,
+    view.isJob && processesSection(view),
+    momentSections(view),
+    view.leaks && leaksSection(view),
+    view.live_at_cut && cutSection(view),
+    element("div", {class: "pair"}, sizesSection(view), waitsSection(view)));
+  overTime.draw();
+}
+
+document.getElementById("version").textContent = report.version;
+addEventListener("hashchange", () => {
+  render();
+  scrollTo(0, 0);
+});
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", render);
+render();
