@@ -7,3 +7,4 @@ int info_main(int count, char **words);
 int compare_main(int count, char **words);
 int check_main(int count, char **words);
 int replay_main(int count, char **words);
+int report_main(int count, char **words);

@@ -14,6 +14,7 @@ static const struct command {
     {"compare", compare_main, "Is it the same, and faster, under cupool?"},
     {"check", check_main, "Has its use of GPU memory got worse?"},
     {"replay", replay_main, "Try other options on a trace, with no GPU"},
+    {"report", report_main, "Show where the memory of a traced run went"},
     {"top", top_main, "Watch the memory of your running processes"},
     {"info", info_main, "Show the driver, the devices and the options in force"},
     {0},

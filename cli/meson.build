@@ -15,6 +15,8 @@ foreach part : get_option('bindir').split('/')
   up_from_command += '../'
 endforeach
 
+subdir('report')
+
 command = executable('cupool',
   'main.c', 'check.c', 'compare.c', 'info.c', 'run.c',
   'base/child.c', 'base/files.c', 'base/flags.c', 'base/library.c', 'base/text.c', 'base/tree.c',
@@ -26,6 +28,7 @@ command = executable('cupool',
   'trace/about.c', 'trace/decoder.c', 'trace/input.c', 'trace/live.c', 'trace/records.c',
   'trace/trace.c', 'trace/cells.c', 'trace/lines.c', 'trace/rmm_clock.c', 'trace/rmm_header.c',
   'trace/rmm_log.c', 'trace/rmm_values.c',
+  'report.c', report_sources, report_page,
   'sites/demangle.c', 'sites/stack.c', 'sites/symbols.c',
   'top.c', 'top/listing.c', 'top/processes.c', 'top/screen.c', 'top/table.c',
   'trial/comparison.c', 'trial/output.c', 'trial/spread.c',
