@@ -46,6 +46,10 @@ missing_for_command() {
     has_header elfutils/libdwfl.h || echo libdw-dev
 }
 
+has_chart_library() {
+    [ -e /usr/share/javascript/dygraphs/dygraph.min.js ]
+}
+
 # Asks the driver itself, which a container may have without nvidia-smi.
 has_gpu() {
     python3 -c 'import ctypes; exit(ctypes.CDLL("libcuda.so.1").cuInit(0) != 0)' 2>/dev/null
