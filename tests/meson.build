@@ -15,3 +15,5 @@ foreach line : run_command(runner_python, runner, '--list', check: true).stdout(
 endforeach
 test('every_scenario_is_in_the_manifest', runner_python, args: runner + ['--coverage'],
   suite: 'sim', depends: under_test)
+
+subdir('stress')

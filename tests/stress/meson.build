@@ -1,0 +1,15 @@
+# cases.py says how these run.
+stress_options = on_driver + {
+  'include_directories': include_directories('.', '../api', '../clients', '../../include'),
+  'link_with': support,
+}
+stress_programs = [
+  executable('churn', 'churn/blocks.c', 'churn/main.c', 'churn/workers.c', kwargs: stress_options),
+]
+
+stress_runner = [files('run.py'), '--build', meson.project_build_root()]
+import('fs').read('cases.py')
+foreach name : run_command(runner_python, stress_runner, check: true).stdout().split()
+  test(name, runner_python, args: stress_runner + name, suite: 'stress',
+    depends: stress_programs + [sim, libcupool], timeout: 600)
+endforeach
