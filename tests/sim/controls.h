@@ -12,4 +12,7 @@ void cusim_fail(const char *rules);
 /* Runs `run` once, at the start of this thread's next call of the entry point `name`. */
 void cusim_interrupt(const char *name, void (*run)(void));
 
+/* The bytes of all allocations that have not been freed. A module's variables do not count. */
+unsigned long cusim_live_bytes(void);
+
 #pragma GCC visibility pop

@@ -11,6 +11,7 @@
 #include "context.h"
 #include "controls.h"
 #include "settings.h"
+#include "space.h"
 #include "work.h"
 
 extern struct entry *__start_entries[], *__stop_entries[];
@@ -121,6 +122,18 @@ void cusim_interrupt(const char *name, void (*run)(void))
 {
     interruption.name = name;
     interruption.run = run;
+}
+
+unsigned long cusim_live_bytes(void)
+{
+    unsigned long bytes = 0;
+    pthread_mutex_lock(&lock);
+    for (size_t i = 0; i < space_blocks()->count; i++) {
+        const struct block *block = (struct block *)space_blocks()->items[i];
+        bytes += block->freed_on || block->variable ? 0 : block->size;
+    }
+    pthread_mutex_unlock(&lock);
+    return bytes;
 }
 
 static void shut_down(void)
