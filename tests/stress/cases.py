@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
 class Case:
     command: str
-    env: dict[str, str] = field(default_factory=dict)
+    env: str = ""
     # Keys of CUPOOL_STATS that must not be zero.
     exercises: str = ""
     preloaded: bool = True
+    old_driver: str = ""
 
 
 CASES = {
@@ -20,3 +21,39 @@ CASES = {
         "churn 0 3", exercises="fences parks pool_hits waits.threads waits.host_memory"
     ),
 }
+
+FENCING = "pool_hits parks fences quiet_frees waits.host_memory"
+# Name: threads and contexts, environment, and what it exercises.
+MODELS = {
+    "one_thread": ("1 one", "", FENCING),
+    "one_context": ("6 one", "", FENCING),
+    "many_contexts": ("6 many", "", "pool_hits parks waits.shared"),
+    "waiting_frees": ("4 one", "CUPOOL_FREE=wait", "pool_hits parks waits.mode"),
+    "deferred_frees": ("4 one", "CUPOOL_FREE=defer", "pool_hits parks"),
+    "deferred_frees_and_a_small_cache": (
+        "4 many",
+        "CUPOOL_FREE=defer CUPOOL_MAX_CACHED=2M",
+        "pool_hits parks waits.trim",
+    ),
+    "no_splitting": ("4 one", "CUPOOL_SPLIT=0", FENCING),
+    "a_limit": ("4 one", "CUPOOL_LIMIT=24M", FENCING),
+    "a_full_device": ("4 one", "SIMCUDA_MEMORY=160M", FENCING),
+    "a_small_cache": ("4 one", "CUPOOL_MAX_CACHED=4M CUPOOL_MAX_CACHED_PINNED=0", FENCING),
+    "quick_decay": ("4 one", "CUPOOL_DECAY=1ms", FENCING),
+    "quick_decay_in_many_contexts": ("4 many", "CUPOOL_DECAY=1ms", "pool_hits parks waits.shared"),
+    "no_pool": ("4 many", "CUPOOL_POOL=off", "driver_frees"),
+}
+# The simulator runs queued work as late as it may, or with a seed in a random order.
+ORDERS = {"": "", "_shuffled": "SIMCUDA_SEED={seed}"}
+
+for name, (shape, env, exercises) in MODELS.items():
+    for suffix, order in ORDERS.items():
+        seed = len(CASES)
+        CASES[f"model_holds_with_{name}{suffix}"] = Case(
+            f"model {seed} 50000 {shape}",
+            f"SIMCUDA_DEVICES=2 SIMCUDA_LAG_MS=2 {order.format(seed=seed)} {env}",
+            exercises,
+        )
+CASES["model_holds_on_a_driver_that_cannot_fence"] = Case(
+    "model 1 50000 4 one", "SIMCUDA_LAG_MS=2", "pool_hits parks waits.old_driver", old_driver="12.2"
+)

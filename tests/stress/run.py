@@ -16,6 +16,7 @@ from typing import Any
 from cases import CASES, Case
 
 OURS = ("CUPOOL_", "SIMCUDA_", "LD_PRELOAD")
+TIME_OUT_S = 540
 
 
 def count(stats: Any, name: str) -> int:
@@ -34,15 +35,19 @@ def complaints(case: Case, stats_file: Path) -> list[str]:
 def run(case: Case, build: Path) -> bool:
     program, *arguments = case.command.split()
     command = [str(build / "tests/stress" / program), *arguments]
-    settings = {"LD_LIBRARY_PATH": str(build / "tests/sim"), **case.env}
+    settings = {"LD_LIBRARY_PATH": str(build / "tests/sim" / case.old_driver)}
+    settings |= dict(word.split("=", 1) for word in case.env.split())
     if case.preloaded:
         settings["LD_PRELOAD"] = str(build / "shim/libcupool.so")
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(OURS)}
     with tempfile.TemporaryDirectory(prefix="cupool-stress-") as folder:
         stats_file = Path(folder, "stats.json")
         environment = inherited | settings | {"CUPOOL_STATS": str(stats_file)}
-        status = subprocess.run(command, cwd=folder, env=environment).returncode
-        failures = [f"exit status {status}"] if status else complaints(case, stats_file)
+        try:
+            subprocess.run(command, cwd=folder, env=environment, timeout=TIME_OUT_S, check=True)
+            failures = complaints(case, stats_file)
+        except subprocess.SubprocessError as error:
+            failures = [str(error)]
     for failure in failures:
         print(f"FAILED: {failure}")
     if failures:
