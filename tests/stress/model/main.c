@@ -90,11 +90,12 @@ static void print_command(char **arguments)
         printf("%s%c", *arguments, arguments[1] ? ' ' : '\n');
 }
 
-static void print_totals(void)
+static void conclude(void)
 {
     uint64_t refusals = 0, operations = operations_print();
     for (unsigned i = 0; i < model.threads; i++)
         refusals += model.tenants[i].refusals;
+    AT_LEAST(refusals, model.limited);
     cupool_statistics books = statistics();
     printf("passed %" PRIu64 " operations: %" PRIu64 " pool hits, %" PRIu64 " fences, %" PRIu64
            " quiet frees, %" PRIu64 " parks, %" PRIu64 " waits, %" PRIu64 " refusals\n",
@@ -133,6 +134,6 @@ int main(int count, char **arguments)
     prepare(!strcmp(arguments[4], "many"));
     run(strtoull(arguments[2], NULL, 10));
     audit_end();
-    print_totals();
+    conclude();
     return 0;
 }

@@ -46,7 +46,7 @@ struct model {
     /* A place for each device's primary context; with several, one more for a tenant's own. */
     unsigned devices, places;
     bool frees_wait; /* a program for CUPOOL_FREE=defer does not count on that */
-    bool limited;    /* allocations may fail */
+    bool limited;    /* some allocations must fail */
     struct tenant tenants[MOST_THREADS];
 };
 
