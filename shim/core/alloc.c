@@ -171,6 +171,17 @@ static void note_unrecorded(void)
     exposure_begin(WAIT_HOST_MEMORY, "an allocation that there was no memory to record");
 }
 
+/* CUDA's own frees take memory that has no record. The C API's would not, so it goes back. */
+static CUresult go_without_record(const struct request *request)
+{
+    if (!request->lease) {
+        note_unrecorded();
+        return CUDA_SUCCESS;
+    }
+    DRIVER(cuMemFree_v2)(address_from(request)); /* on failure, the context's end frees it */
+    return CUDA_ERROR_OUT_OF_MEMORY;
+}
+
 SLOW_PATH static CUresult take_from_driver(struct context *context, const struct request *request)
 {
     struct device *device = context && takes_device_memory(request->kind) ? context->device : NULL;
@@ -188,7 +199,7 @@ SLOW_PATH static CUresult take_from_driver(struct context *context, const struct
     device_unclaim(device, request->size);
     if (!result && !enter(context, request, origin)) {
         books_unlock();
-        note_unrecorded();
+        result = go_without_record(request);
         books_lock();
     }
     if (!result && context && request->variety != NOT_POOLED)
