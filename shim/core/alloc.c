@@ -168,7 +168,7 @@ static bool enter(struct context *context, const struct request *request, struct
 
 static void note_unrecorded(void)
 {
-    exposure_begin(WAIT_HOST_MEMORY, "an allocation that there was no memory to record");
+    exposure_begin(WAIT_HOST_MEMORY, "an allocation that could not be recorded");
 }
 
 /* CUDA's own frees take memory that has no record. The C API's would not, so it goes back. */
@@ -197,7 +197,9 @@ SLOW_PATH static CUresult take_from_driver(struct context *context, const struct
     books_lock();
 
     device_unclaim(device, request->size);
-    if (!result && !enter(context, request, origin)) {
+    /* A record that is not tied to its context would outlive it. */
+    bool may_enter = context || request->kind == KIND_ASYNC;
+    if (!result && !(may_enter && enter(context, request, origin))) {
         books_unlock();
         result = go_without_record(request);
         books_lock();
