@@ -141,15 +141,22 @@ SLOW_PATH void contexts_await_ends(void)
         books_yield();
 }
 
-static void verify(struct context *context, void *unused)
+bool context_has_ended(const struct context *context)
 {
     unsigned long long id;
+    CUresult result = DRIVER(cuCtxGetId)(context->handle, &id);
+    return result
+               ? result == CUDA_ERROR_CONTEXT_IS_DESTROYED || result == CUDA_ERROR_INVALID_CONTEXT
+               : id != context->id;
+}
+
+static void verify(struct context *context, void *unused)
+{
     (void)unused;
     books_unlock();
-    CUresult result = DRIVER(cuCtxGetId)(context->handle, &id);
+    bool ended = context_has_ended(context);
     books_lock();
-    if (result ? result == CUDA_ERROR_CONTEXT_IS_DESTROYED || result == CUDA_ERROR_INVALID_CONTEXT
-               : id != context->id)
+    if (ended)
         context_forget(context);
 }
 
@@ -162,17 +169,19 @@ void contexts_verify(void)
     books_unlock();
 }
 
-/* Null while the device has none. Asking must not bring it to life. */
-static CUcontext primary_of(CUdevice ordinal)
+/* Gives null while the device has none. Asking must not bring it to life. */
+static CUresult ask_primary(CUdevice ordinal, CUcontext *primary)
 {
     unsigned flags;
     int active;
-    CUcontext primary;
-    if (DRIVER(cuDevicePrimaryCtxGetState)(ordinal, &flags, &active) || !active ||
-        DRIVER(cuDevicePrimaryCtxRetain)(&primary, ordinal))
-        return NULL;
-    DRIVER(cuDevicePrimaryCtxRelease_v2)(ordinal);
-    return primary;
+    *primary = NULL;
+    CUresult result = DRIVER(cuDevicePrimaryCtxGetState)(ordinal, &flags, &active);
+    if (result || !active)
+        return result;
+    result = DRIVER(cuDevicePrimaryCtxRetain)(primary, ordinal);
+    if (!result)
+        DRIVER(cuDevicePrimaryCtxRelease_v2)(ordinal);
+    return result;
 }
 
 static void create_events(struct context *context)
@@ -202,9 +211,9 @@ static struct context *describe(CUcontext handle, unsigned long long id, CUconte
     CUdevice ordinal;
     CUgreenCtx green;
     struct device *device = DRIVER(cuCtxGetDevice)(&ordinal) ? NULL : device_get(ordinal);
-    if (!device)
+    CUcontext primary;
+    if (!device || ask_primary(ordinal, &primary))
         return NULL;
-    CUcontext primary = primary_of(ordinal);
     if (handle != primary && !DRIVER(cuStreamGetGreenCtx)(NULL, &green) && green) {
         *owner = primary;
         return NULL;

@@ -94,6 +94,9 @@ void context_await_end(const struct context *context);
 /* Returns, having dropped the lock meanwhile, when contexts_each() would skip no context. */
 void contexts_await_ends(void);
 
+/* Call without the lock. It asks the driver, and is false if that cannot tell. */
+bool context_has_ended(const struct context *context);
+
 /*
  * Call without the lock. Where cupool is not hooked, it forgets the contexts that have been reset
  * unseen, so that their events are not used.

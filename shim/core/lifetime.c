@@ -24,10 +24,9 @@ static bool was_last_release(struct context *context)
 {
     unsigned flags;
     int active;
-    unsigned long long id;
     if (!DRIVER(cuDevicePrimaryCtxGetState)(context->device->ordinal, &flags, &active) && !active)
         return true;
-    return !DRIVER(cuCtxGetId)(context->handle, &id) && id != context->id;
+    return context_has_ended(context);
 }
 
 static bool was_last_detach(struct context *context)
