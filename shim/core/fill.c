@@ -2,6 +2,7 @@
 
 #include "core/gate.h"
 #include "core/own_stream.h"
+#include "core/token.h"
 #include "driver/scope.h"
 #include "observe/log.h"
 
@@ -25,8 +26,8 @@ static CUresult fill_now(CUdeviceptr address, unsigned char byte, uint64_t size)
         context ? own_stream(context, OWN_FOR_FILLS, &stream) : CUDA_ERROR_INVALID_CONTEXT;
     if (!result)
         result = submit(address, byte, size, stream);
-    if (!result)
-        result = DRIVER(cuStreamSynchronize)(stream);
+    if (!result && DRIVER(cuStreamSynchronize)(stream))
+        result = token_wait(context); /* or the fill could land on the program's data */
     scope_unrelax(mode);
     books_lock();
     context_unlock(context);
