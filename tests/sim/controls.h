@@ -9,6 +9,9 @@ unsigned long cusim_calls(const char *prefix);
 /* Replaces SIMCUDA_FAIL, and counts from now. The text is not copied; "" ends all failures. */
 void cusim_fail(const char *rules);
 
+/* Asks `judge` before each call of any thread, which fails with the code given unless that is 0. */
+void cusim_fail_by(int (*judge)(const char *name));
+
 /* Runs `run` once, at the start of this thread's next call of the entry point `name`. */
 void cusim_interrupt(const char *name, void (*run)(void));
 

@@ -20,6 +20,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static enum { FRESH, RUNNING, SHUT_DOWN, FORKED } phase;
 static _Thread_local const struct entry *inside;
 static const char *later_rules;
+static int (*judge_of_calls)(const char *name);
 static _Thread_local struct {
     const char *name;
     void (*run)(void);
@@ -76,6 +77,8 @@ CUresult entry_begin(struct entry *entry)
     inside = entry;
     entry->calls++;
     TRY(injected_failure(entry));
+    if (judge_of_calls)
+        TRY((CUresult)judge_of_calls(entry->name));
     return check_needs(entry->needs);
 }
 
@@ -115,6 +118,13 @@ void cusim_fail(const char *rules)
     later_rules = rules;
     for (struct entry **entry = __start_entries; entry < __stop_entries; entry++)
         (*entry)->calls_before_rules = (*entry)->calls;
+    pthread_mutex_unlock(&lock);
+}
+
+void cusim_fail_by(int (*judge)(const char *name))
+{
+    pthread_mutex_lock(&lock);
+    judge_of_calls = judge;
     pthread_mutex_unlock(&lock);
 }
 
