@@ -57,3 +57,16 @@ for name, (shape, env, exercises) in MODELS.items():
 CASES["model_holds_on_a_driver_that_cannot_fence"] = Case(
     "model 1 50000 4 one", "SIMCUDA_LAG_MS=2", "pool_hits parks waits.old_driver", old_driver="12.2"
 )
+
+ONE_FAILURE = "driver-error host-oom"
+# Name: environment, and the faults of sweep/main.c. Files land in a folder of the test's own.
+SWEEPS = {
+    "plain_run": ("", f"{ONE_FAILURE} driver-oom driver-outage host-outage"),
+    "audited_run": ("CUPOOL_GUARD=on CUPOOL_SITES=1 CUPOOL_REPORTS=reports", ONE_FAILURE),
+    "deferring_run": ("CUPOOL_FREE=defer", ONE_FAILURE),
+    "filling_run": ("CUPOOL_FILL=poison CUPOOL_SPLIT=0 CUPOOL_LOG=info", ONE_FAILURE),
+}
+
+for name, (env, faults) in SWEEPS.items():
+    for fault in faults.split():
+        CASES[f"{name}_survives_{fault.replace('-', '_')}_anywhere"] = Case(f"sweep {fault}", env)
