@@ -118,10 +118,12 @@ static void open_primary(CUdevice device)
 
 void places_open(void)
 {
-    for (unsigned device = 0; device < model.devices; device++)
+    unsigned devices = model.devices;
+    CHECK(devices);
+    for (unsigned device = 0; device < devices; device++)
         open_primary((CUdevice)device);
-    for (unsigned i = 0; model.places > model.devices && i < model.threads; i++)
-        create_own_context(&model.tenants[i].places[model.devices], (CUdevice)(i % model.devices));
+    for (unsigned i = 0; model.places > devices && i < model.threads; i++)
+        create_own_context(&model.tenants[i].places[devices], (CUdevice)(i % devices));
     make_current(NULL);
 }
 

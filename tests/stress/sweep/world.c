@@ -82,8 +82,9 @@ static int release(const struct held *block, enum freer freer, CUstream stream)
 {
     switch (freer) {
     case FREE:
-        return block->maker == PINNED ? cuMemFreeHost((void *)block->address)
-                                      : cuMemFree(block->address);
+        if (block->maker == PINNED)
+            return cuMemFreeHost((void *)block->address);
+        return cuMemFree(block->address);
     case FREE_ASYNC:
         return cuMemFreeAsync(block->address, stream);
     case API_FREE:
