@@ -178,7 +178,7 @@ static CUresult go_without_record(const struct request *request)
         note_unrecorded();
         return CUDA_SUCCESS;
     }
-    DRIVER(cuMemFree_v2)(address_from(request)); /* on failure, the context's end frees it */
+    DRIVER(cuMemFree_v2)(request_address(request)); /* on failure, the context's end frees it */
     return CUDA_ERROR_OUT_OF_MEMORY;
 }
 
