@@ -121,7 +121,7 @@ const char *text_of_words(const json_t *words)
     return draft_close(&draft);
 }
 
-const char *text_printable(const char *bytes)
+char *text_printable(const char *bytes)
 {
     char *copy = text("%s", bytes);
     bool is_text = json_is_text(copy);

@@ -49,7 +49,7 @@ const char *text_of_count(uint64_t count, const char *noun);
 const char *text_of_words(const json_t *words);
 
 /* With a '?' for each control character, and for each byte beyond ASCII if it is not UTF-8. */
-const char *text_printable(const char *bytes);
+char *text_printable(const char *bytes);
 
 enum colour { COLOUR_RED = 31, COLOUR_GREEN = 32, COLOUR_YELLOW = 33 };
 

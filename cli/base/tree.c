@@ -37,14 +37,22 @@ void add_to_number(json_t *object, const char *key, uint64_t more)
     set_number(object, key, number_at(object, key) + more);
 }
 
+static json_t *string_of(const char *bytes)
+{
+    char *printable = text_printable(bytes);
+    json_t *string = json_string(printable);
+    free(printable);
+    return string;
+}
+
 void set_text(json_t *object, const char *key, const char *bytes)
 {
-    json_object_set_new(object, key, json_string(text_printable(bytes)));
+    json_object_set_new(object, key, string_of(bytes));
 }
 
 void append_text(json_t *list, const char *bytes)
 {
-    json_array_append_new(list, json_string(text_printable(bytes)));
+    json_array_append_new(list, string_of(bytes));
 }
 
 bool list_has(const json_t *list, const json_t *value)
