@@ -1,8 +1,9 @@
 #include "trace/live.h"
 
+#include "observe/clock.h"
 #include "pool/hash.h"
 
-enum { FIRST_BITS = 8, MOST_BITS = 31 };
+enum { FIRST_BITS = 8, MOST_UNSALTED_BITS = 10, MOST_BITS = 31 };
 
 struct live_entry {
     struct allocation block;
@@ -11,7 +12,8 @@ struct live_entry {
 
 static uint32_t *bucket_for(const struct live *live, uint64_t address)
 {
-    return &live->buckets[hash_bits(address, live->bits)];
+    uint64_t key = address * live->factor;
+    return &live->buckets[hash_bits(key ^ key >> 32, live->bits)];
 }
 
 static uint32_t *link_to(const struct live *live, enum kind kind, uint64_t address)
@@ -39,6 +41,8 @@ static void grow(struct live *live)
         die("more than %u blocks are live at once", live->slots_used);
     live->bits = live->bits ? live->bits + 1 : FIRST_BITS;
     size_t count = (size_t)1 << live->bits;
+    /* Once it would be slow, no file can know which addresses share a bucket. */
+    live->factor = live->bits > MOST_UNSALTED_BITS ? hash_mix(clock_now()) | 1 : 1;
     live->entries = reallocate(live->entries, count, sizeof *live->entries);
     free(live->buckets);
     live->buckets = allocate(count * sizeof *live->buckets);

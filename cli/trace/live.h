@@ -8,6 +8,7 @@ struct live {
     uint32_t *buckets;
     uint32_t slots_used, free_slot; /* a link is a slot plus one */
     unsigned bits;
+    uint64_t factor;
 };
 
 /* Handles, addresses and adopted addresses are told apart by the kind. Good until a change. */
