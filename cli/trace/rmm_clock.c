@@ -3,8 +3,8 @@
 #include <inttypes.h>
 
 /* A thread reads the clock before it gets the log's lock. */
-#define MOST_LATE (10 * RMM_SECOND)
-#define DAY (24ULL * 3600 * RMM_SECOND)
+#define MOST_LATE (10 * SECOND)
+#define DAY (24ULL * 3600 * SECOND)
 #define MOST_YEARS 100
 
 /* Negative for a step back. */
@@ -57,7 +57,7 @@ void rmm_clock_advance(struct rmm_clock *clock, struct rmm_time time, struct tra
             trace_warn(trace,
                        "line %" PRIu64 ": the time goes back by %.0f s, so the clock was set or "
                        "the rows were sorted or joined; they are taken in the file's order",
-                       line, (double)-step / RMM_SECOND);
+                       line, (double)-step / SECOND);
         clock->has_gone_back = true;
         clock->latest = time;
     }

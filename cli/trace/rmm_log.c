@@ -203,6 +203,12 @@ static bool take_allocation(struct log *log, const struct row *row, struct event
     }
     if (!row->pointer)
         return reject_cell(log, COLUMN_POINTER, "is null, though the allocation did not fail");
+    if (row->size > TRACE_MOST_LIVE_BYTES - log->trace->live_bytes)
+        return reject_cell(
+            log, COLUMN_SIZE,
+            text("brings the live bytes above %s", text_of_size(TRACE_MOST_LIVE_BYTES)));
+    if (row->pointer + row->size < row->pointer)
+        return reject_cell(log, COLUMN_SIZE, "reaches past the last address");
     const struct allocation *old = live_find(&log->trace->live, KIND_DEVICE, row->pointer);
     if (old)
         return reject_cell(log, COLUMN_POINTER,
@@ -237,6 +243,7 @@ static bool take_failure(const struct log *log, const struct row *row, struct ev
 {
     event->type = EVENT_FAILURE;
     event->block = block_of(log, row);
+    event->block.size = smaller(row->size, INT64_MAX);
     return true;
 }
 

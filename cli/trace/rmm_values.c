@@ -147,7 +147,7 @@ const char *rmm_parse_handle(const char *cell, uint64_t *handle)
 /* Some logs have a colon before it. */
 static uint64_t take_fraction(const char **at)
 {
-    uint64_t nanoseconds = 0, unit = RMM_SECOND;
+    uint64_t nanoseconds = 0, unit = SECOND;
     if ((is_decimal_mark(**at) || **at == ':') && is_digit((*at)[1]))
         for (++*at; is_digit(**at); ++*at)
             nanoseconds += (uint64_t)(**at - '0') * (unit /= 10);
@@ -187,7 +187,7 @@ const char *rmm_parse_time(const char *cell, struct rmm_time *time)
 {
     const char *at = after_date(cell);
     uint64_t first = 0;
-    if (take_digits(&at, &first) <= 0 || first >= INT64_MAX / RMM_SECOND)
+    if (take_digits(&at, &first) <= 0 || first >= INT64_MAX / SECOND)
         return *cell ? NO_TIME : "is empty";
     uint64_t seconds = first;
     if (!take_sixtieths(&at, &seconds))
@@ -203,6 +203,6 @@ const char *rmm_parse_time(const char *cell, struct rmm_time *time)
         return NO_TIME;
     if (time->form != RMM_TIME_IN_SECONDS && first >= (time->form == RMM_TIME_OF_DAY ? 24 : 60))
         return NO_TIME;
-    time->nanoseconds = seconds * RMM_SECOND + fraction;
+    time->nanoseconds = seconds * SECOND + fraction;
     return NULL;
 }

@@ -1,9 +1,7 @@
 /* The cells of an RMM log. Each function returns what is wrong with the cell, or null. */
 #pragma once
 
-#include <stdint.h>
-
-#define RMM_SECOND 1000000000ULL
+#include "observe/clock.h"
 
 enum rmm_action { RMM_ALLOCATE, RMM_FREE, RMM_FAILURE };
 
