@@ -115,10 +115,10 @@ static const char *parse_cell(const struct log *log, enum column column, const c
     }
 }
 
-/* A spreadsheet's #VALUE! is none. */
+/* A spreadsheet's #VALUE! is none. The fence is from a log that was pasted into Markdown. */
 static bool is_comment(const char *line)
 {
-    return line[0] == '#' && (!line[1] || line[1] == ' ');
+    return line[0] == '#' ? !line[1] || line[1] == ' ' : line[0] == '`' && !strcmp(line, "```");
 }
 
 /* False for a line that is no row. */
