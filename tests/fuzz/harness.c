@@ -35,11 +35,12 @@ static struct capture {
 
 static jmp_buf *way_out;
 static int scratch, exit_status;
+static int terminal; /* libFuzzer closes standard error, to silence the options' warnings */
 
 void broken(const char *file, int line, const char *condition)
 {
     is_running = false;
-    dprintf(STDERR_FILENO, "%s:%d: not true: %s\n%s", file, line, condition, errors.text);
+    dprintf(terminal, "%s:%d: not true: %s\n%s", file, line, condition, errors.text);
     abort();
 }
 
@@ -123,6 +124,8 @@ const char *file_with(const void *bytes, size_t size)
 
 int LLVMFuzzerInitialize(__attribute__((unused)) int *count, __attribute__((unused)) char ***words)
 {
+    terminal = dup(STDERR_FILENO);
+
     /* What a library keeps from its first use must not be released with a run's memory. */
     REQUIRE(iconv_open("UTF-8", "UTF-16LE") != (iconv_t)-1);
     REQUIRE(iconv_open("UTF-8", "UTF-16BE") != (iconv_t)-1);
