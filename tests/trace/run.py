@@ -7,8 +7,10 @@ sys.path.append(str(Path(__file__).resolve().parents[1] / "cli"))
 
 import damage
 import discovery
+import log_faults
+import logs
 import recording
 import replaying
 
 if __name__ == "__main__":
-    sys.exit(discovery.main(damage, recording, replaying))
+    sys.exit(discovery.main(damage, log_faults, logs, recording, replaying))
