@@ -106,6 +106,8 @@ void frees_begin(struct frees *frees, const struct event *event, struct model_st
                             event->thread,
                             event->stream,
                             store->machine->frees,
+                            event->block.address,
+                            event->block.size,
                             event->how,
                             event->block.variety == STORE_DEVICE};
     if (event->block.in_slab && event->how < HOW_CAPTURED && frees->count < MOST_PENDING)
@@ -135,12 +137,16 @@ void frees_end_in(struct frees *frees, const struct model_context *context)
             end_as_usual(&call);
 }
 
-bool frees_take_back(struct frees *frees, uint64_t thread, struct model_store **store,
+bool frees_take_back(struct frees *frees, const struct event *event, struct model_store **store,
                      struct block **block)
 {
     struct pending call;
-    if (!take(frees, thread, &call))
+    if (!take(frees, event->thread, &call))
         return false;
+    if (call.address != event->block.address || call.size != event->block.size) {
+        end_as_usual(&call);
+        return false;
+    }
     *store = call.store;
     *block = call.block;
     return true;

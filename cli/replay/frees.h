@@ -13,6 +13,7 @@ struct frees {
         struct model_store *store;
         struct block *block;
         uint64_t thread, stream, number; /* among the trace's frees */
+        uint64_t address, size;          /* as the trace has them */
         enum trace_how how;
         bool on_device;
     } pending[MOST_PENDING];
@@ -28,6 +29,6 @@ void frees_end(struct frees *frees, const struct event *ending);
 /* Ends those that are under way in the context. */
 void frees_end_in(struct frees *frees, const struct model_context *context);
 
-/* Undoes the thread's free; false if none is under way. */
-bool frees_take_back(struct frees *frees, uint64_t thread, struct model_store **store,
+/* Undoes the thread's free; false if none of this block is under way. */
+bool frees_take_back(struct frees *frees, const struct event *event, struct model_store **store,
                      struct block **block);

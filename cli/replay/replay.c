@@ -148,7 +148,7 @@ static void take_alloc(struct replay *replay, const struct event *event)
     *placement = (struct placement){0};
     learn_device(replay, block->device, 0);
     if (!(block->returns && block->in_slab &&
-          frees_take_back(&replay->frees, event->thread, &placement->store, &placement->block)) &&
+          frees_take_back(&replay->frees, event, &placement->store, &placement->block)) &&
         !serve(replay, block, placement)) {
         placement->has_failed = true;
         note_failure(replay, event);

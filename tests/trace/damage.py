@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from harness import Bench
-from traces import MIB, NAME
+from traces import MIB, NAME, replay
 from writer import MAGIC, Writer
 
 
@@ -106,3 +106,12 @@ def foreign_forms_of_a_trace_are_explained(bench: Bench) -> None:
     _refused(bench, data.replace(b"\n", b"\r\n"), "line ends were changed")
     _refused(bench, MAGIC + b"\2" + data[len(MAGIC) + 1 :], "format version 2", "newer")
     _refused(bench, data + data, "cannot be joined")
+
+
+def refused_free_brings_back_only_its_own_block(bench: Bench) -> None:
+    trace = Writer()
+    trace.alloc(4096, 512, in_slab=True)
+    trace.free(4096)
+    trace.alloc(4096, 30 * MIB, in_slab=True, returns=True)
+    trace.save(bench.folder / NAME)
+    assert replay(bench)["reserved_bytes"] == 32 * MIB
