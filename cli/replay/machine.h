@@ -7,7 +7,7 @@
 #include "core/ranges.h"
 #include "trace/trace.h"
 
-enum { MOST_CONTEXTS = 1024 };
+enum { MOST_CONTEXTS = 1024, MOST_STREAMS = 4096 };
 
 struct model_device {
     uint64_t total; /* what a share is of */
@@ -37,7 +37,7 @@ struct machine {
     struct model_device devices[TRACE_MOST_DEVICES];
     struct pool_budget pinned;
     struct link contexts;
-    unsigned context_count;
+    unsigned context_count, stream_count;
     uint64_t time, next_address;
     uint64_t frees, all_done; /* all work before that many frees is done */
     bool is_hooked, is_quiet;

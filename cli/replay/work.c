@@ -7,6 +7,7 @@
 /* It is remembered while a point or its stash needs it. */
 struct model_stream {
     struct range by_handle;
+    struct machine *machine;
     struct model_context *context;
     struct stash *stash;
     uint64_t done, last_free, last_free_time;
@@ -35,6 +36,8 @@ static struct model_stream *stream_for_free(const struct model_store *store, uin
     if (!stream) {
         stream = allocate(sizeof *stream);
         stream->by_handle = (struct range){.base = key_of(handle), .size = 1};
+        stream->machine = store->machine;
+        stream->machine->stream_count++;
         stream->context = store->context;
         ranges_insert(&store->context->streams, &stream->by_handle);
     }
@@ -45,6 +48,7 @@ static struct model_stream *stream_for_free(const struct model_store *store, uin
 
 static void forget(struct model_stream *stream)
 {
+    stream->machine->stream_count--;
     ranges_remove(&stream->context->streams, &stream->by_handle);
     if (stream->stash)
         stash_end(stream->stash);
@@ -72,13 +76,25 @@ static struct model_point *point_behind(struct model_stream *stream)
     return point;
 }
 
+/* A pool that misses asks every stream, so any beyond the limit go with the whole context. */
+static bool is_one_too_many(const struct model_store *store, uint64_t handle)
+{
+    return store->machine->stream_count >= MOST_STREAMS && !find(store->context, handle);
+}
+
 void work_park(struct model_store *store, struct block *block, uint64_t stream)
 {
+    if (is_one_too_many(store, stream))
+        stream = 0;
     pool_park(&store->pool, block, stream, point_behind(stream_for_free(store, stream)));
 }
 
 void work_stash(struct model_store *store, struct block *block, uint64_t handle)
 {
+    if (is_one_too_many(store, handle)) {
+        work_park(store, block, 0);
+        return;
+    }
     struct model_stream *stream = stream_for_free(store, handle);
     if (!stream->stash) {
         stream->stash = allocate(sizeof *stream->stash);

@@ -115,3 +115,19 @@ def refused_free_brings_back_only_its_own_block(bench: Bench) -> None:
     trace.alloc(4096, 30 * MIB, in_slab=True, returns=True)
     trace.save(bench.folder / NAME)
     assert replay(bench)["reserved_bytes"] == 32 * MIB
+
+
+def streams_beyond_the_limit_wait_for_the_whole_context(bench: Bench) -> None:
+    for how in ("async", "ordered"):
+        for streams in (4096, 4100):
+            trace = Writer()
+            for stream in range(1, streams + 1):
+                trace.alloc(stream << 21, 2 * MIB, in_slab=True)
+            for stream in range(1, streams + 1):
+                trace.free(stream << 21, how=how, stream=stream)
+                trace.record("order", 2)
+            for stream in range(1, streams + 1):
+                trace.done(stream)
+            trace.time += 10**10
+            trace.save(bench.folder / NAME)
+            assert replay(bench)["parked_bytes"] == (streams - 4096) * 2 * MIB
