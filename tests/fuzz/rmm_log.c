@@ -66,7 +66,7 @@ static void lay_out(void *layout)
 
 void fuzz(char *bytes, size_t size)
 {
-    if (*bytes == *TRACE_MAGIC)
+    if (size < 2 || *bytes == *TRACE_MAGIC)
         return;
     struct reading whole = reading_of(bytes, size);
     if (whole.is_refused)
@@ -76,7 +76,9 @@ void fuzz(char *bytes, size_t size)
     REQUIRE(status_of(lay_out, &layout) < 0);
     if (is_plain_text(bytes, size)) {
         check_saved_on_windows(&whole, bytes, size);
-        if (bytes[size - 1] == '\n')
+        if (bytes[size - 1] == '\n') {
+            check_cut(&whole, bytes, size - 2); /* in the last cell */
             check_cut(&whole, bytes, size - 1 - (size * 7 + whole.count) % smaller(size, 64));
+        }
     }
 }
