@@ -1,4 +1,4 @@
-/* This follows shim/core's alloc.c, pressure.c and decay.c, less the driver. */
+/* This follows shim/core's allocation, pressure and decay, less the driver. */
 #include "replay/replay.h"
 
 #include "core/decay.h"
@@ -59,31 +59,42 @@ static void learn_device(struct replay *replay, int ordinal, uint64_t total)
     machine_set_device(&replay->machine, ordinal, total ? total : ASSUMED_DEVICE_MEMORY, total);
 }
 
-static bool take_from_pool(struct replay *replay, const struct allocation *request,
-                           struct placement *placement)
+/* Null if the request goes to the driver. */
+static struct model_store *store_for(struct replay *replay, const struct allocation *request)
 {
     if (request->variety == NOT_POOLED || !replay->options.pool)
-        return false;
+        return NULL;
     struct model_store *store = machine_store(&replay->machine, request);
     if (!store)
         input_refuse(&replay->trace->input, "more than %d contexts are live at once",
                      MOST_CONTEXTS);
-    uint64_t size = request->size + replay->options.guard;
-    struct block *block = request->ordered && request->variety == STORE_DEVICE
-                              ? work_reuse_for(store, request->stream, size)
-                              : pool_reuse(&store->pool, size);
-    replay->machine.counters.pool_hits += block && !request->returns;
-    if (!block && !(block = pool_grow(&store->pool, size)))
+    return store;
+}
+
+static void take_miss(struct replay *replay, const struct event *event)
+{
+    learn_device(replay, event->block.device, 0);
+    struct model_store *store = store_for(replay, &event->block);
+    if (store)
+        takes_search(&replay->takes, event, store);
+}
+
+static bool take_from_pool(struct replay *replay, const struct event *event,
+                           struct placement *placement)
+{
+    struct model_store *store = store_for(replay, &event->block);
+    struct block *block = store ? takes_block(&replay->takes, event, store) : NULL;
+    if (!block)
         return false;
     *placement = (struct placement){block, store, false};
     store->context->held++;
     return true;
 }
 
-static bool attempt(struct replay *replay, const struct allocation *request,
-                    struct placement *placement)
+static bool attempt(struct replay *replay, const struct event *event, struct placement *placement)
 {
-    if (request->kind == KIND_ADOPTED || take_from_pool(replay, request, placement))
+    const struct allocation *request = &event->block;
+    if (request->kind == KIND_ADOPTED || take_from_pool(replay, event, placement))
         return true;
     if (!machine_reserve(&replay->machine, request->device, request->size))
         return false;
@@ -94,19 +105,19 @@ static bool attempt(struct replay *replay, const struct allocation *request,
     return true;
 }
 
-static bool serve(struct replay *replay, const struct allocation *request,
-                  struct placement *placement)
+static bool serve(struct replay *replay, const struct event *event, struct placement *placement)
 {
+    const struct allocation *request = &event->block;
     if (!request->returns && request->kind != KIND_ADOPTED &&
         ++replay->requests == replay->options.fail_at)
         return false;
-    if (attempt(replay, request, placement))
+    if (attempt(replay, event, placement))
         return true;
     machine_each_store(&replay->machine, request->device, release_empty);
-    if (attempt(replay, request, placement))
+    if (attempt(replay, event, placement))
         return true;
     machine_each_store(&replay->machine, request->device, await_and_release);
-    return attempt(replay, request, placement);
+    return attempt(replay, event, placement);
 }
 
 static void take_free(struct replay *replay, const struct event *event)
@@ -149,7 +160,7 @@ static void take_alloc(struct replay *replay, const struct event *event)
     learn_device(replay, block->device, 0);
     if (!(block->returns && block->in_slab &&
           frees_take_back(&replay->frees, event, &placement->store, &placement->block)) &&
-        !serve(replay, block, placement)) {
+        !serve(replay, event, placement)) {
         placement->has_failed = true;
         note_failure(replay, event);
         return;
@@ -167,6 +178,7 @@ static void end_context(struct replay *replay, uint32_t number)
 {
     struct model_context *context = machine_find_context(&replay->machine, number);
     frees_end_in(&replay->frees, context);
+    takes_forget_in(&replay->takes, context);
     if (context && context->held)
         input_refuse(&replay->trace->input, "context %u ends before its blocks; it must be damaged",
                      number);
@@ -178,7 +190,11 @@ static void take_rare(struct replay *replay, const struct event *event)
 {
     struct machine *machine = &replay->machine;
     switch (event->type) {
+    case EVENT_MISS:
+        take_miss(replay, event);
+        break;
     case EVENT_FAILURE:
+        takes_forget(&replay->takes, event->thread);
         replay->recorded_failures++;
         break;
     case EVENT_SCOPE_BEGIN:

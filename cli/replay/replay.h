@@ -3,6 +3,7 @@
 
 #include "core/periods.h"
 #include "replay/frees.h"
+#include "replay/takes.h"
 
 /* Where a block of the trace has gone. */
 struct placement {
@@ -28,6 +29,7 @@ struct replay {
     struct placement *placements; /* by slot */
     size_t capacity;
     uint64_t device_memory, requests, next_sweep;
+    struct takes takes;
     struct frees frees;
 };
 

@@ -84,13 +84,12 @@ bool decoder_next(struct decoder *decoder)
     if (*input->at >= TRACE_TAGS)
         decoder_refuse(decoder, "%d is no kind of record", *input->at);
     decoder->tag = *input->at;
-    struct trace_shape shape = trace_shapes[decoder->tag];
 
     uint64_t time = 0, thread = 0;
     const uint8_t *at = take_number(decoder, take_number(decoder, input->at + 1, &time), &thread);
-    for (unsigned i = 0; i < shape.fields; i++)
+    for (unsigned i = 0; i < trace_field_counts[decoder->tag]; i++)
         at = take_number(decoder, at, &decoder->fields[i]);
-    if (shape.has_text)
+    if (trace_has_text(decoder->tag))
         at = take_text(decoder, at);
     if (!at)
         return false;

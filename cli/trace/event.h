@@ -33,7 +33,8 @@ enum event_type {
     EVENT_SCOPE_END,   /* name: it ends the newest open one of that name */
 
     /* The rest matter only to a replay. */
-    EVENT_DEVICE,      /* block's device and size */
+    EVENT_MISS,   /* block's size, pool and stream: this thread's request, before its pool grew */
+    EVENT_DEVICE, /* block's device and size */
     EVENT_CONTEXT_END, /* block's context */
     EVENT_DONE,        /* the work on `stream`, or on all if zero, before that many `frees` */
     EVENT_QUIET,       /* whether the GPU `is_quiet` when a pool wants to grow */

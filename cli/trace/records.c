@@ -12,6 +12,13 @@ struct records {
     struct trace *trace;
     struct live slabs;
     uint64_t address, stream, frees, slab_bytes;
+    struct allocation last_alloc;
+    struct {
+        enum kind kind;
+        enum trace_how how;
+        uint64_t stream;
+    } last_free;
+    bool owes_order; /* the last record stands for two events */
     size_t sites, open_scopes;
     json_t *frames, *scopes; /* how often each name is open */
 };
@@ -73,33 +80,73 @@ static void take_out(struct records *self, struct live *live, enum kind kind, ui
         decoder_refuse(&self->record, "%#" PRIx64 " is freed while it is not live", address);
 }
 
+static uint64_t short_step_at(struct records *self, unsigned index)
+{
+    uint64_t units = trace_take_step(self->address / TRACE_SHORT_UNIT, self->record.fields[index]);
+    return self->address = units * TRACE_SHORT_UNIT;
+}
+
+static struct allocation flags_at(struct records *self, unsigned index)
+{
+    uint64_t flags = field_below(self, index, (STORES + 1) << TRACE_VARIETY_SHIFT, "set of flags");
+    return (struct allocation){.in_slab = flags & TRACE_IN_SLAB,
+                               .ordered = flags & TRACE_ORDERED,
+                               .returns = flags & TRACE_RETURNS,
+                               .variety = (int8_t)((flags >> TRACE_VARIETY_SHIFT) - 1)};
+}
+
 static void take_alloc(struct records *self, struct event *event)
 {
-    uint64_t flags = field_below(self, 1, (STORES + 1) << TRACE_VARIETY_SHIFT, "set of flags");
+    struct allocation *block = &self->last_alloc;
+    if (self->record.tag == TRACE_ALLOC) {
+        *block = flags_at(self, 1);
+        block->kind = kind_at(self, 0);
+        block->address = step_at(self, 2, &self->address);
+        block->size = size_at(self, 3);
+        block->stream = step_at(self, 4, &self->stream);
+        block->context = context_at(self, 5);
+        block->device = device_at(self, 6);
+        block->site = site_at(self, 7);
+    } else if (block->size) {
+        block->address = short_step_at(self, 0);
+        block->size = size_at(self, 1);
+    } else {
+        decoder_refuse(&self->record, "the first allocation is in the short form");
+    }
     event->type = EVENT_ALLOC;
-    event->block = (struct allocation){.kind = kind_at(self, 0),
-                                       .in_slab = flags & TRACE_IN_SLAB,
-                                       .ordered = flags & TRACE_ORDERED,
-                                       .returns = flags & TRACE_RETURNS,
-                                       .variety = (int8_t)((flags >> TRACE_VARIETY_SHIFT) - 1),
-                                       .address = step_at(self, 2, &self->address),
-                                       .size = size_at(self, 3),
-                                       .stream = step_at(self, 4, &self->stream),
-                                       .context = context_at(self, 5),
-                                       .device = device_at(self, 6),
-                                       .site = site_at(self, 7),
-                                       .born = event->time};
+    event->block = *block;
+    event->block.born = event->time;
     add(self, &self->trace->live, &event->block);
 }
 
 static void take_free(struct records *self, struct event *event)
 {
+    if (self->record.tag == TRACE_FREE) {
+        self->last_free.kind = kind_at(self, 0);
+        self->last_free.how = (enum trace_how)field_below(self, 1, HOWS, "way to free");
+        step_at(self, 2, &self->address);
+        self->last_free.stream = step_at(self, 3, &self->stream);
+    } else {
+        short_step_at(self, 0);
+    }
     event->type = EVENT_FREE;
-    event->how = (enum trace_how)field_below(self, 1, HOWS, "way to free");
-    event->stream = step_at(self, 3, &self->stream);
-    take_out(self, &self->trace->live, kind_at(self, 0), step_at(self, 2, &self->address),
-             &event->block);
+    event->how = self->last_free.how;
+    event->stream = self->last_free.stream;
+    take_out(self, &self->trace->live, self->last_free.kind, self->address, &event->block);
     self->frees++;
+    self->owes_order = self->record.tag >= TRACE_FREE_QUIET;
+}
+
+static void take_miss(struct records *self, struct event *event)
+{
+    event->type = EVENT_MISS;
+    event->block = flags_at(self, 0);
+    event->block.size = smaller(self->record.fields[1], TRACE_MOST_LIVE_BYTES); /* it may fail */
+    event->block.stream = self->record.fields[2];
+    event->block.context = context_at(self, 3);
+    event->block.device = device_at(self, 4);
+    if (!event->block.size)
+        decoder_refuse(&self->record, "a size is zero");
 }
 
 static void take_failure(struct records *self, struct event *event)
@@ -199,9 +246,17 @@ static bool take(struct records *self, struct event *event)
     event->thread = self->record.thread;
     switch (self->record.tag) {
     case TRACE_ALLOC:
+    case TRACE_ALLOC_AGAIN:
         take_alloc(self, event);
         return true;
+    case TRACE_MISS:
+        take_miss(self, event);
+        return true;
     case TRACE_FREE:
+    case TRACE_FREE_AGAIN:
+    case TRACE_FREE_QUIET:
+    case TRACE_FREE_FENCED:
+    case TRACE_FREE_STASHED:
         take_free(self, event);
         return true;
     case TRACE_ORDER:
@@ -265,6 +320,13 @@ static void note_cut(struct records *self)
 static bool next(struct trace *trace, struct event *event)
 {
     struct records *self = trace->state;
+    if (self->owes_order) {
+        self->owes_order = false;
+        *event =
+            (struct event){EVENT_ORDER, self->record.time, self->record.thread,
+                           .outcome = (enum trace_outcome)(self->record.tag - TRACE_FREE_QUIET)};
+        return true;
+    }
     while (decoder_next(&self->record)) {
         if (!self->sites && self->record.tag != TRACE_START)
             decoder_refuse(&self->record, "the first record is not the start");

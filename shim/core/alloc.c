@@ -94,8 +94,10 @@ static bool take_from_pool(struct context *context, const struct request *reques
         return false;
     struct block *block = reuse(store, request);
     bool hit = block;
-    if (!block && may_grow)
+    if (!block && may_grow) {
+        tracing_miss(store, request->size, request->lease ? request->stream : NULL);
         block = pool_grow(&store->pool, request->size + request->guard);
+    }
     if (!block || !take_block(store, block, request))
         return false;
     books.table.counters.pool_hits += hit;

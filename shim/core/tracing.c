@@ -10,7 +10,7 @@
 #include <stdio.h>
 
 /* Link-time optimisation would otherwise copy these into every hot hook. */
-#define APART __attribute__((noinline))
+#define APART __attribute__((noinline, flatten))
 
 static _Thread_local struct {
     uint64_t free_began;
@@ -116,34 +116,84 @@ SLOW_PATH void tracing_failure(enum kind kind, uint64_t size, int device)
     books_unlock();
 }
 
+/* What a short form leaves out. */
+struct manner {
+    uint64_t kind, flags, stream, context, device, site;
+};
+
+static bool is_short(struct manner *last, struct manner manner, uint64_t address)
+{
+    bool same = last->kind == manner.kind && last->flags == manner.flags &&
+                last->stream == manner.stream && last->context == manner.context &&
+                last->device == manner.device && last->site == manner.site;
+    if (!same)
+        *last = manner;
+    return same && (address | last_address) % TRACE_SHORT_UNIT == 0;
+}
+
+static uint64_t short_step(uint64_t address)
+{
+    uint64_t from = last_address;
+    return trace_step(from / TRACE_SHORT_UNIT, (last_address = address) / TRACE_SHORT_UNIT);
+}
+
+static unsigned flags_for(int variety)
+{
+    return (unsigned)(variety + 1) << TRACE_VARIETY_SHIFT;
+}
+
 APART void tracing_alloc(const struct record *record, int variety, const void *stream,
                          unsigned flags)
 {
+    static struct manner last = {.kind = KINDS};
     if (!recorder_is_on)
         return;
-    flags |= (record->block ? TRACE_IN_SLAB : 0) | (unsigned)(variety + 1) << TRACE_VARIETY_SHIFT;
-    uint64_t site = record->kind == KIND_ADOPTED || flags & TRACE_RETURNS ? 0 : take_site();
+    struct manner manner = {record->kind,
+                            flags | flags_for(variety) | (record->block ? TRACE_IN_SLAB : 0),
+                            key_of(stream),
+                            number_of(record->span->context),
+                            (uint64_t)record->span->device + 1,
+                            record->kind == KIND_ADOPTED || flags & TRACE_RETURNS ? 0
+                                                                                  : take_site()};
     recorder_tick();
-    recorder_write(TRACE_ALLOC,
-                   (uint64_t[]){record->kind, flags, step(&last_address, record->address),
-                                record->size, step(&last_stream, key_of(stream)),
-                                number_of(record->span->context),
-                                (uint64_t)record->span->device + 1, site});
+    if (is_short(&last, manner, record->address))
+        recorder_write(TRACE_ALLOC_AGAIN, (uint64_t[]){short_step(record->address), record->size});
+    else
+        recorder_write(TRACE_ALLOC,
+                       (uint64_t[]){manner.kind, manner.flags, step(&last_address, record->address),
+                                    record->size, step(&last_stream, manner.stream), manner.context,
+                                    manner.device, manner.site});
 }
 
 APART void tracing_free(const struct record *record, enum trace_how how, const void *stream)
 {
+    static struct manner last = {.kind = KINDS};
     if (!recorder_is_on)
         return;
+    struct manner manner = {record->kind, how, .stream = key_of(stream)};
     frees_so_far++;
     own.free_began = recorder_tick();
-    recorder_write(TRACE_FREE, (uint64_t[]){record->kind, how, step(&last_address, record->address),
-                                            step(&last_stream, key_of(stream))});
+    if (is_short(&last, manner, record->address))
+        recorder_write(TRACE_FREE_AGAIN, (uint64_t[]){short_step(record->address)});
+    else
+        recorder_write(TRACE_FREE,
+                       (uint64_t[]){manner.kind, how, step(&last_address, record->address),
+                                    step(&last_stream, manner.stream)});
+}
+
+SLOW_PATH void tracing_miss(const struct store *store, uint64_t size, const void *ordered_on)
+{
+    bool on_device = store->variety == STORE_DEVICE;
+    recorder_write(TRACE_MISS,
+                   (uint64_t[]){flags_for((int)store->variety) | (ordered_on ? TRACE_ORDERED : 0),
+                                size, key_of(ordered_on), store->context->number,
+                                on_device ? (uint64_t)store->context->device->ordinal + 1 : 0});
 }
 
 APART void tracing_order(enum trace_outcome outcome)
 {
-    recorder_write(TRACE_ORDER, (uint64_t[]){outcome});
+    if (outcome > OUTCOME_STASHED || !recorder_amend(TRACE_FREE_AGAIN, TRACE_FREE_QUIET + outcome))
+        recorder_write(TRACE_ORDER, (uint64_t[]){outcome});
 }
 
 APART void tracing_wait(enum wait_reason reason)

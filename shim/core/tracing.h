@@ -9,6 +9,7 @@
 
 struct point;
 struct site;
+struct store;
 
 static inline bool tracing_is_on(void)
 {
@@ -25,6 +26,9 @@ void tracing_finish(void);
 /* Once the record is in the table. `variety` is the store that may serve it, or NOT_POOLED. */
 void tracing_alloc(const struct record *record, int variety, const void *stream, unsigned flags);
 void tracing_free(const struct record *record, enum trace_how how, const void *stream);
+
+/* The store has nothing that fits, and is about to grow. The stream is the C API's, or null. */
+void tracing_miss(const struct store *store, uint64_t size, const void *ordered_on);
 
 /* How this thread's free of a pooled block has ended. */
 void tracing_order(enum trace_outcome outcome);

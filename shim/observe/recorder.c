@@ -1,6 +1,6 @@
 #include "observe/recorder.h"
 
-#include "observe/clock.h"
+#include "observe/ticker.h"
 #include "observe/trace_file.h"
 
 #include <errno.h>
@@ -12,7 +12,9 @@ enum { KEPT_FREE = TRACE_LONGEST_HEAD };
 bool recorder_is_on;
 
 static struct trace_file file;
-static uint64_t now, last_time, last_thread;
+static struct ticker ticker;
+static uint64_t last_time, last_thread;
+static uint8_t *last_tag; /* null once it has left the window */
 
 static uint8_t *put_number(uint8_t *at, uint64_t number)
 {
@@ -31,11 +33,11 @@ uint64_t recorder_thread(void)
 static uint8_t *put_head(enum trace_tag tag, const uint64_t *fields)
 {
     uint64_t thread = recorder_thread();
-    uint8_t *at = put_number(file.at + 1, now - last_time);
+    uint8_t *at = put_number(file.at + 1, ticker.now - last_time);
     at = put_number(at, trace_step(last_thread, thread));
-    for (unsigned i = 0, count = trace_shapes[tag].fields; i < count; i++)
+    for (unsigned i = 0, count = trace_field_counts[tag]; i < count; i++)
         at = put_number(at, fields[i]);
-    last_time = now;
+    last_time = ticker.now;
     last_thread = thread;
     return at;
 }
@@ -44,6 +46,7 @@ static uint8_t *put_head(enum trace_tag tag, const uint64_t *fields)
 static void commit(enum trace_tag tag, uint8_t *end)
 {
     __atomic_store_n(file.at, (uint8_t)tag, __ATOMIC_RELEASE);
+    last_tag = file.at;
     file.at = end;
 }
 
@@ -59,6 +62,7 @@ static void end_with(uint64_t stopped)
 __attribute__((cold, noinline)) static bool grow(void)
 {
     int saved = errno;
+    last_tag = NULL;
     if (!trace_file_advance(&file))
         end_with(true);
     errno = saved;
@@ -87,9 +91,17 @@ void recorder_write_text(enum trace_tag tag, uint64_t field, const char *text)
         commit(tag, mempcpy(put_number(put_head(tag, &field), length), text, length));
 }
 
+bool recorder_amend(enum trace_tag from, enum trace_tag to)
+{
+    if (!recorder_is_on || !last_tag || *last_tag != from || last_thread != recorder_thread())
+        return false;
+    *last_tag = (uint8_t)to;
+    return true;
+}
+
 uint64_t recorder_tick(void)
 {
-    return now = clock_now();
+    return ticker_now(&ticker);
 }
 
 void recorder_open(const char *path)

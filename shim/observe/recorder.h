@@ -21,6 +21,9 @@ uint64_t recorder_thread(void);
 /* The next records bear this moment's time, which is returned. */
 uint64_t recorder_tick(void);
 
-/* As many fields as the tag's shape has. Both do nothing unless it is on. */
+/* As many fields as the tag has. Both do nothing unless it is on. */
 void recorder_write(enum trace_tag tag, const uint64_t *fields);
 void recorder_write_text(enum trace_tag tag, uint64_t field, const char *text);
+
+/* Changes the last record's tag; false unless that is this thread's, and has the tag `from`. */
+bool recorder_amend(enum trace_tag from, enum trace_tag to);

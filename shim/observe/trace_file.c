@@ -17,6 +17,8 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
+enum { POPULATE_WRITE = 23 }; /* from Linux 5.14 on */
+
 /* Other threads' allocations wait while the file grows, so it grows by little. */
 enum { FIRST_STEP = 64 << 10, LARGEST_STEP = 256 << 10, NAME_TRIES = 8 };
 
@@ -50,10 +52,11 @@ static bool map_more(struct trace_file *file)
     uint64_t offset = used - used % (uint64_t)getpagesize();
     if (!add_zeros(file->descriptor, size, end))
         return false;
-    uint8_t *window = mmap(NULL, end - offset, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE,
-                           file->descriptor, (off_t)offset);
+    uint8_t *window = mmap(NULL, end - offset, PROT_READ | PROT_WRITE, MAP_SHARED, file->descriptor,
+                           (off_t)offset);
     if (window == MAP_FAILED)
         return false;
+    madvise(window, end - offset, POPULATE_WRITE); /* or each page faults by itself */
     if (file->window)
         munmap(file->window, size - file->offset);
     file->window = window;

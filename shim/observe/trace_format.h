@@ -15,6 +15,7 @@ enum {
     TRACE_MOST_FIELDS = 8,
     TRACE_LONGEST_NUMBER = 10,
     TRACE_LONGEST_TEXT = 4096,
+    TRACE_SHORT_UNIT = 512, /* of the address in a short form */
     TRACE_MOST_WORDS = 1024,
     TRACE_MOST_SITES = 1 << 20,
     TRACE_LONGEST_HEAD = 1 + (3 + TRACE_MOST_FIELDS) * TRACE_LONGEST_NUMBER, /* all but the text */
@@ -42,19 +43,33 @@ enum trace_tag {
     TRACE_MISUSE,
     TRACE_PARK,
     TRACE_UNPARK,
+    TRACE_MISS,
+
+    /* Short forms: like the last of their kind but for the address, and an allocation's size. */
+    TRACE_ALLOC_AGAIN,
+    TRACE_FREE_AGAIN,
+    TRACE_FREE_QUIET, /* and its TRACE_ORDER too, in the order of the outcomes */
+    TRACE_FREE_FENCED,
+    TRACE_FREE_STASHED,
     TRACE_TAGS
 };
 
-static const struct trace_shape {
-    uint8_t fields;
-    bool has_text;
-} trace_shapes[TRACE_TAGS] = {
-    [TRACE_START] = {5},  [TRACE_NOTE] = {1, true},  [TRACE_END] = {1},   [TRACE_ALLOC] = {8},
-    [TRACE_FREE] = {4},   [TRACE_FAILURE] = {4},     [TRACE_SLAB] = {6},  [TRACE_ORDER] = {1},
-    [TRACE_WAIT] = {2},   [TRACE_SCOPE] = {1, true}, [TRACE_FRAME] = {2}, [TRACE_SITE] = {0},
-    [TRACE_DEVICE] = {2}, [TRACE_CONTEXT_END] = {1}, [TRACE_DONE] = {2},  [TRACE_QUIET] = {1},
-    [TRACE_TRIM] = {1},   [TRACE_MISUSE] = {3},      [TRACE_PARK] = {1},  [TRACE_UNPARK] = {2},
+static const uint8_t trace_field_counts[TRACE_TAGS] = {
+    [TRACE_START] = 5,       [TRACE_NOTE] = 1,         [TRACE_END] = 1,
+    [TRACE_ALLOC] = 8,       [TRACE_FREE] = 4,         [TRACE_FAILURE] = 4,
+    [TRACE_SLAB] = 6,        [TRACE_ORDER] = 1,        [TRACE_WAIT] = 2,
+    [TRACE_SCOPE] = 1,       [TRACE_FRAME] = 2,        [TRACE_SITE] = 0,
+    [TRACE_DEVICE] = 2,      [TRACE_CONTEXT_END] = 1,  [TRACE_DONE] = 2,
+    [TRACE_QUIET] = 1,       [TRACE_TRIM] = 1,         [TRACE_MISUSE] = 3,
+    [TRACE_PARK] = 1,        [TRACE_UNPARK] = 2,       [TRACE_MISS] = 5,
+    [TRACE_ALLOC_AGAIN] = 2, [TRACE_FREE_AGAIN] = 1,   [TRACE_FREE_QUIET] = 1,
+    [TRACE_FREE_FENCED] = 1, [TRACE_FREE_STASHED] = 1,
 };
+
+static inline bool trace_has_text(enum trace_tag tag)
+{
+    return tag == TRACE_NOTE || tag == TRACE_SCOPE;
+}
 
 /* What the text of a TRACE_NOTE is. */
 enum trace_note {

@@ -21,7 +21,7 @@ def trace_survives_a_kill(bench: Bench) -> None:
 
 def trace_is_compact(bench: Bench) -> None:
     stats = record(bench, "--", *program(bench, "mixed=9000"))
-    assert (bench.folder / NAME).stat().st_size < 20 * (stats["allocs"] + stats["frees"])
+    assert (bench.folder / NAME).stat().st_size < 12 * (stats["allocs"] + stats["frees"])
     assert sorted(path.name for path in bench.folder.iterdir()) == [NAME, "stats.json"]
 
 

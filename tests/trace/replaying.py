@@ -90,6 +90,32 @@ def block_is_not_reused_while_its_free_waits(bench: Bench) -> None:
     assert (replayed["peak_reserved_bytes"], replayed["waits"]["threads"]) == (64 * MIB, 1)
 
 
+def threads_that_miss_together_each_get_a_slab(bench: Bench) -> None:
+    trace = Writer()
+    for trace.thread in 1, 2:
+        trace.record("miss", 10 << 3, 4 * MIB, 0, 1, 1)
+    for trace.thread in 1, 2:
+        trace.alloc(trace.thread << 30, 4 * MIB, in_slab=True)
+    trace.save(bench.folder / NAME)
+    assert replay(bench)["peak_reserved_bytes"] == 32 * MIB
+
+    stats = record(bench, STEADY, "--", *program(bench, "overtaken"))
+    assert stats["peak_reserved_bytes"] == 34 * MIB and not differences(stats, replay(bench))
+
+
+def short_records_follow_the_last_long_one(bench: Bench) -> None:
+    trace = Writer()
+    trace.alloc(4096, 100, "pinned", in_slab=True)
+    trace.record("alloc_again", 2 * 8, 200)
+    trace.record("alloc_again", 2 * 8, 400)
+    trace.last["address"] = 3 * 4096
+    trace.free(4096, "pinned")
+    trace.record("free_fenced", 2 * 16)
+    trace.save(bench.folder / NAME)
+    pinned = replay(bench)["kinds"]["pinned"]
+    assert (pinned["peak_live_bytes"], pinned["live_bytes"]) == (700, 200)
+
+
 def slabs_decay_in_the_traces_time(bench: Bench) -> None:
     trace = Writer()
     trace.alloc(4096, 100 * MIB)

@@ -80,6 +80,24 @@ static void large(void)
     OK(cuMemFree(device_block(amount * MIB)));
 }
 
+static void take_some(void)
+{
+    device_block(4 * MIB);
+}
+
+static void take_some_in_another_thread(void)
+{
+    run_in_thread(take_some);
+}
+
+/* While this thread is at the driver for a slab, another gets one that has room for both. */
+static void overtaken(void)
+{
+    void (*interrupt)(const char *, void (*)(void)) = dlsym(NULL, "cusim_interrupt");
+    interrupt("cuMemAlloc_v2", take_some_in_another_thread);
+    take_some();
+}
+
 static void rest(void)
 {
     sleep_ms((unsigned)amount);
@@ -137,6 +155,7 @@ static const struct step {
              {"die", die},
              {"hold", hold},
              {"daemon", take_descriptors},
+             {"overtaken", overtaken},
              {"fork", fork_child},
              {"shout", shout},
              {"too_much", ask_for_too_much},

@@ -7,7 +7,8 @@ from pathlib import Path
 MAGIC = b"\x89cupool\n"
 TAGS = (
     "unwritten start note end alloc free failure slab order wait scope frame site device "
-    "context_end done quiet trim misuse park unpark"
+    "context_end done quiet trim misuse park unpark miss "
+    "alloc_again free_again free_quiet free_fenced free_stashed"
 ).split()
 NOTES = "version host rank ranks word setting module build_id gpu".split()
 KINDS = "device async pinned managed registered mapped array adopted".split()

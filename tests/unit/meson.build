@@ -1,6 +1,7 @@
 cmocka = dependency('cmocka', required: false)
 
-foreach name : ['arrays', 'heap', 'host', 'json', 'lock', 'options', 'pool', 'sieve', 'stash', 'table']
+foreach name : ['arrays', 'heap', 'host', 'json', 'lock', 'options', 'pool', 'sieve', 'stash', 'table',
+                'ticker']
   if cmocka.found()
     test(name, executable(name, name + '.c',
         c_args: '-DHOSTS="@0@"'.format(meson.current_source_dir() / 'hosts'),
