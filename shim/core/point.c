@@ -55,6 +55,7 @@ CUresult point_borrow(struct stream *destroyed, struct point **point)
 /* A null stream stands for the whole context. */
 static CUresult record(struct context *context, CUstream stream, struct point **recorded)
 {
+    *recorded = NULL;
     struct point *point = context->spare_points;
     if (point)
         context->spare_points = point->next;
