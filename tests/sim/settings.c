@@ -28,6 +28,7 @@ static void read_environment(void)
         .devices = (int)number("SIMCUDA_DEVICES", 1),
         .version = (int)number("SIMCUDA_VERSION", DRIVER_VERSION),
         .memory = number("SIMCUDA_MEMORY", 80 * GIB),
+        .host_memory = number("SIMCUDA_HOST_MEMORY", 64 * GIB),
         .lag_ns = number("SIMCUDA_LAG_MS", 20) * 1000000,
         .integrated = number("SIMCUDA_INTEGRATED", 0),
         .pageable = number("SIMCUDA_PAGEABLE", 0),

@@ -16,6 +16,7 @@ struct settings {
     int devices;
     int version;
     size_t memory;
+    size_t host_memory;
     uint64_t lag_ns;
     bool integrated;
     bool pageable;

@@ -11,7 +11,6 @@
 
 enum { ALIGNMENT = 512, DIRT = 0xdd, DIRTY_BYTES = 4096 };
 #define POOL_GRANULE (32 * MIB)
-#define HOST_MEMORY (64 * GIB)
 
 static struct range arena;
 static struct ranges reservations, chunks, blocks;
@@ -19,8 +18,8 @@ static int file;
 
 static void open_arena(void)
 {
-    arena.size =
-        round_up(2 * (settings()->memory * (size_t)settings()->devices + HOST_MEMORY), GIB);
+    size_t device_memory = settings()->memory * (size_t)settings()->devices;
+    arena.size = round_up(2 * (device_memory + settings()->host_memory), GIB);
     arena.start =
         round_up((uintptr_t)map_pages(NULL, arena.size + GRANULE, PROT_NONE, -1, 0), GRANULE);
     file = memfd_create("simcuda-memory", MFD_CLOEXEC);
@@ -179,7 +178,7 @@ static struct chunk *chunk_with_room(const struct origin *origin, struct range *
 
 CUresult space_allocate(struct origin origin, size_t size, struct block **block)
 {
-    if (size > (origin.kind == KIND_PINNED ? HOST_MEMORY : settings()->memory))
+    if (size > (origin.kind == KIND_PINNED ? settings()->host_memory : settings()->memory))
         return CUDA_ERROR_OUT_OF_MEMORY;
     bool shares = origin.pool || size <= MIB;
     struct range room = {0, round_up(size, ALIGNMENT)};
