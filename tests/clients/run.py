@@ -48,6 +48,7 @@ class Run:
     build: Path
     driver: str
     way: str
+    emulator: str = ""
 
     @property
     def mode(self) -> str:
@@ -83,6 +84,8 @@ class Run:
             settings["CLIENT_OPENS_CUPOOL"] = "1"
         if self.way != "bare":
             settings |= {"CUPOOL_FREE": self.mode, "CUPOOL_STATS": "stats-%p.json"}
+        if self.emulator:  # qemu takes a second for every 60 GiB that the simulator reserves
+            settings |= {"SIMCUDA_MEMORY": "2G", "SIMCUDA_HOST_MEMORY": "1G"}
         if self.driver == "sim":
             settings |= {"SIMCUDA_MACHINE": str(folder / "machine"), **self.case.sim_env}
         if self.way == SHUFFLED:
@@ -121,6 +124,15 @@ def execute(command: list[str], settings: dict[str, str], folder: Path, time_out
             status = None
     files = {p.name: p.read_text("utf-8") for p in folder.iterdir() if p.name != "machine"}
     return Outcome(process.pid, status, stdout, stderr, files)
+
+
+def emulate(
+    emulator: str, command: list[str], settings: dict[str, str]
+) -> tuple[list[str], dict[str, str]]:
+    """The loader's variables are for the program alone: qemu's own loader would refuse them."""
+    loader = {name: value for name, value in settings.items() if name.startswith("LD_")}
+    flags = [word for name, value in loader.items() for word in ("-E", f"{name}={value}")]
+    return [emulator, *flags, *command], {n: v for n, v in settings.items() if n not in loader}
 
 
 def check_status(run: Run, outcome: Outcome) -> None:
@@ -232,6 +244,8 @@ def perform(run: Run, bare_output: str | None, is_first: bool) -> str:
     check_can_run(run, command, is_first)
     with tempfile.TemporaryDirectory(prefix="cupool-client-") as folder:
         settings = run.settings(Path(folder))
+        if run.emulator:
+            command, settings = emulate(run.emulator, command, settings)
         outcome = execute(command, settings, Path(folder), run.case.time_out_s)
     try:
         check_status(run, outcome)
@@ -252,12 +266,12 @@ def ways_of(case: Case, driver: str) -> list[str]:
     return ways + [SHUFFLED] * (driver == "sim" and "wait" in ways)
 
 
-def run_case(case: Case, build: Path, driver: str, ways: list[str]) -> int:
+def run_case(case: Case, build: Path, driver: str, ways: list[str], emulator: str) -> int:
     bare_output = None
     status = 0
     for way in ways:
         try:
-            output = perform(Run(case, build, driver, way), bare_output, way == ways[0])
+            output = perform(Run(case, build, driver, way, emulator), bare_output, way == ways[0])
         except Failure as failure:
             print(f"FAILED {case.name} ({driver}, {way}): {failure}")
             status = 1
@@ -301,6 +315,7 @@ def main() -> int:
     action.add_argument("--coverage", action="store_true", help="check that each scenario is run")
     parser.add_argument("--build", type=Path, default=Path("build"), help="the build folder")
     parser.add_argument("--driver", choices=("sim", "gpu"), default="sim")
+    parser.add_argument("--emulator", default="", help="qemu-user's program, for a cross build")
     parser.add_argument(
         "--way", action="append", choices=(*BARE, *PRELOADED, SHUFFLED, *LINKED, *OPENED)
     )
@@ -310,7 +325,7 @@ def main() -> int:
     if options.test:
         case = CASES[options.test]
         ways = options.way or ways_of(case, options.driver)
-        return run_case(case, options.build.resolve(), options.driver, ways)
+        return run_case(case, options.build.resolve(), options.driver, ways, options.emulator)
     for case in CASES.values():
         if options.defer_gives_up and case.needs_wait:
             print(case.name)
