@@ -8,19 +8,32 @@ cc = meson.get_compiler('c')
 add_project_arguments('-D_GNU_SOURCE', language: 'c')
 
 cuda_h = declare_dependency(compile_args: ['-isystem', get_option('driver_headers')])
-if not cc.has_header_symbol('cuda.h', 'cuCtxRecordEvent', dependencies: cuda_h)
-  error('no cuda.h of version 12.5 or later in "@0@"; scripts/build finds or fetches one'.format(
+if not get_option('driver_headers').startswith('/')
+  error('-Ddriver_headers must be an absolute path, and "@0@" is not'.format(
     get_option('driver_headers')))
+elif not cc.has_header_symbol('cuda.h', 'cuCtxRecordEvent', dependencies: cuda_h)
+  error('there is no cuda.h of version 12.5 or later in "@0@";'.format(get_option('driver_headers')),
+    'name its folder with -Ddriver_headers=, or run scripts/find-cuda-header to find or fetch one')
 endif
 threads = dependency('threads')
 libdl = cc.find_library('dl')
+
+# Installed files name each other by relative paths, so that the prefix may move.
+prefix = get_option('prefix')
+libdir = prefix / get_option('libdir')
+relative_path = [find_program('realpath'), '--canonicalize-missing', '--no-symlinks', '--relative-to']
+
+subdir('include')
+subdir('shim')
+subdir('cli')
+if not get_option('tests')
+  subdir_done()
+endif
 
 nvcc = find_program('nvcc', required: false)
 nvcc_command = [nvcc, '-O2', '-std=c++17', '-arch=' + get_option('gpu_arch'), '@INPUT@', '-ldl',
   '-o', '@OUTPUT@']
 
-subdir('shim')
-subdir('cli')
 subdir('tests/unit')
 subdir('tests/sim')
 subdir('tests/clients')

@@ -9,11 +9,8 @@ if not has_command
   subdir_done()
 endif
 
-# An installed command finds its library by this relative path.
-up_from_command = ''
-foreach part : get_option('bindir').split('/')
-  up_from_command += '../'
-endforeach
+libdir_from_command = run_command(relative_path, prefix / get_option('bindir'), libdir,
+  check: true).stdout().strip()
 
 subdir('report')
 
@@ -34,11 +31,17 @@ command = executable('cupool',
   'trial/comparison.c', 'trial/output.c', 'trial/spread.c',
   c_args: ['-Wconversion', '-Wshadow', '-Wmissing-prototypes',
     '-DCUPOOL_VERSION="@0@"'.format(meson.project_version()),
-    '-DLIBRARY_FROM_COMMAND="@0@"'.format(up_from_command / get_option('libdir'))],
+    '-DLIBDIR="@0@"'.format(libdir),
+    '-DLIBDIR_FROM_COMMAND="@0@"'.format(libdir_from_command)],
   include_directories: shim_includes,
   link_with: shim_parts,
   # libstdc++ has the demangler; by its soname, so that no C++ compiler is needed. The old kind of
   # run path also serves libdw's own needs, from the folder that scripts/pack-command fills.
   link_args: ['-l:libstdc++.so.6', '-Wl,--disable-new-dtags'],
   build_rpath: '$ORIGIN/lib',
+  install: true,
   dependencies: cli_needs + [cuda_h, libdl, cc.find_library('m')])
+
+install_man('cupool.1')
+install_data('completion.bash', rename: 'cupool',
+  install_dir: get_option('datadir') / 'bash-completion/completions')

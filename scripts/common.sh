@@ -59,3 +59,33 @@ has_gpu() {
 fetched_rmm() {
     [ ! -e .deps/rmm/versions ] || echo "$PWD/.deps/rmm"
 }
+
+# Prints the first folder that has a cuda.h of version 12.5 or later. Fails if none has.
+cuda_header_folder() {
+    local nvcc folder
+    nvcc=$(readlink -f "$(command -v nvcc)") || nvcc=
+    for folder in {"${CUDA_HOME:-}","${CUDA_PATH:-}","${nvcc%/bin/nvcc}",/usr/local/cuda,/usr,"$PWD"/.deps/cuda-13}/include; do
+        if grep -qs cuCtxRecordEvent "$folder/cuda.h"; then # new in CUDA 12.5
+            realpath --no-symlinks "$folder"
+            return
+        fi
+    done
+    return 1
+}
+
+# Runs a command, and shows what it printed only if it fails.
+quietly() {
+    local log
+    log=$("$@" 2>&1) || {
+        say "$log"
+        say "This failed: $*"
+        return 1
+    }
+}
+
+# Copies the sources as they are now, without what has been built, into a new folder.
+copy_sources() {
+    mkdir "$1"
+    tar -c --exclude=./{.git,.deps,build,'build-*','.*_cache'} --exclude=__pycache__ . |
+        tar -x --no-same-owner -C "$1"
+}

@@ -54,4 +54,7 @@ libcupool = shared_library('cupool',
     '-Wl,--push-state,--no-as-needed,-l:libdl.so.2,-l:libpthread.so.0,--pop-state',
   ],
   link_depends: 'exports.map',
-  gnu_symbol_visibility: 'hidden')
+  gnu_symbol_visibility: 'hidden',
+  # The file is named by its soname alone, so a running job's LD_PRELOAD survives an upgrade.
+  soversion: '0',
+  install: true)

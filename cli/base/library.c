@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #define NAME "libcupool.so"
+#define SONAME NAME ".0"
 
 /* The loader only warns of a preload that it cannot use, and runs the program without. */
 static const char *if_it_loads(const char *path, const char **fault)
@@ -28,7 +29,14 @@ static const char *if_it_loads(const char *path, const char **fault)
 
 const char *library_find(const char **fault)
 {
-    static const char *const places[] = {"../shim", LIBRARY_FROM_COMMAND, ".", NULL};
+    static const char *const places[] = {
+        "../shim/" NAME,                /* in a build folder */
+        LIBDIR_FROM_COMMAND "/" SONAME, /* installed, wherever the prefix is now */
+        SONAME,
+        NAME,
+        LIBDIR "/" SONAME, /* if the command's folder is a link, or has moved alone */
+        NULL,
+    };
     const char *named = environment_value(environ, "CUPOOL_LIBRARY");
     if (named)
         return if_it_loads(named, fault);
@@ -36,11 +44,11 @@ const char *library_find(const char **fault)
     if (realpath("/proc/self/exe", folder))
         *strrchr(folder, '/') = '\0';
     for (const char *const *place = places; *place; place++) {
-        const char *path = text("%s/%s/" NAME, folder, *place);
+        const char *path = **place == '/' ? *place : text("%s/%s", folder, *place);
         if (!access(path, F_OK))
             return if_it_loads(path, fault);
     }
-    *fault = text("there is no " NAME " near %s; name it with --library", folder);
+    *fault = text("there is no " SONAME " near %s; name it with --library", folder);
     return NULL;
 }
 
