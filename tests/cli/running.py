@@ -76,7 +76,7 @@ def summary_that_nobody_reads_leaves_the_status_alone(bench: Bench) -> None:
 def run_adds_the_library_once_to_an_existing_preload(bench: Bench) -> None:
     twice = ("run", bench.command, "run", "printenv", "LD_PRELOAD")
     outcome = bench.cupool(*twice, LD_PRELOAD="libm.so.6").expect(0)
-    assert outcome.output == f"libm.so.6:{bench.build}/shim/libcupool.so\n"
+    assert outcome.output == f"libm.so.6:{bench.build}/shim/libcupool.so.0\n"
 
 
 def moved_command_finds_its_library_in_a_folder_with_a_space(bench: Bench) -> None:
