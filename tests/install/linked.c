@@ -1,0 +1,13 @@
+/* Built with pkg-config's flags alone. Prints the file of the library that it has loaded. */
+#include <cupool.h>
+#include <dlfcn.h>
+#include <stdio.h>
+
+int main(void)
+{
+    Dl_info library;
+    if (!dladdr(cupool_get_api(), &library))
+        return 1;
+    puts(library.dli_fname);
+    return 0;
+}
