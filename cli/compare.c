@@ -224,6 +224,8 @@ int compare_main(int count, char **words)
     char **program = flags_parse_with_program(&page, count, words);
     unsigned runs = flags_count("runs", given.runs, 2, 5);
     unsigned warmup = flags_count("warmup", given.warmup, 0, 1);
+    if (library_preloaded_for_everyone())
+        die("no run would be bare, since " PRELOAD_FILE " has cupool; compare on another machine");
     json_t *result = json_pack("{si si}", "schema", 1, "runs", (int)runs);
     struct trial trial = {program, folder_temporary(NULL), .mask = output_mask(given.ignored),
                           .notes = list_at(result, "notes")};

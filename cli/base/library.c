@@ -13,15 +13,47 @@
 #define NAME "libcupool.so"
 #define SONAME NAME ".0"
 
+static bool is_ours(const char *item)
+{
+    return !strncmp(basename(item), NAME, strlen(NAME));
+}
+
+const char *library_preloaded_for_everyone(void)
+{
+    size_t size;
+    char *lines = file_read(PRELOAD_FILE, &size);
+    for (char *line; (line = strsep(&lines, "\n"));) {
+        char *items = strsep(&line, "#");
+        for (const char *item; (item = strsep(&items, " \t:"));)
+            if (is_ours(item) && dlopen(item, RTLD_LAZY | RTLD_NOLOAD))
+                return item;
+    }
+    return NULL;
+}
+
+/* A bare name there adds no second copy, because the loader matches it to the first by soname. */
+static const char *second_copy_beside(const void *library)
+{
+    const char *other = library_preloaded_for_everyone();
+    bool is_second =
+        other && strchr(other, '/') && dlopen(other, RTLD_LAZY | RTLD_NOLOAD) != library;
+    return is_second ? other : NULL;
+}
+
 /* The loader only warns of a preload that it cannot use, and runs the program without. */
 static const char *if_it_loads(const char *path, const char **fault)
 {
     void *library = dlopen(path_absolute(path), RTLD_LAZY | RTLD_LOCAL);
+    const char *other = library ? second_copy_beside(library) : NULL;
     char real[PATH_MAX];
     if (!library)
         *fault = text("cannot load the library: %s", dlerror());
     else if (!dlsym(library, "cupool_get_api") || !realpath(path, real))
         *fault = text("%s is not cupool's library", path);
+    else if (other)
+        *fault = text(PRELOAD_FILE " has another copy of the library, which would take this one's "
+                                   "slabs for the program's blocks; use --library %s",
+                      other);
     else
         return text("%s", real);
     return NULL;
@@ -67,8 +99,7 @@ void library_unload(void)
     char *rest = text("%s", before ? before : "");
     unsetenv("LD_PRELOAD");
     for (const char *item; (item = strsep(&rest, " :"));)
-        if (*item && strcmp(item, preloaded) != 0 &&
-            strncmp(basename(item), NAME, strlen(NAME)) != 0)
+        if (*item && strcmp(item, preloaded) != 0 && !is_ours(item))
             append_to("LD_PRELOAD", item);
 }
 

@@ -3,6 +3,11 @@
 
 #include "observe/options.h"
 
+#define PRELOAD_FILE "/etc/ld.so.preload"
+
+/* The libcupool.so that the loader puts into every program, as that file names it; or null. */
+const char *library_preloaded_for_everyone(void);
+
 /* The absolute path of a library that loads; or null, with the reason in `fault`. */
 const char *library_find(const char **fault);
 
