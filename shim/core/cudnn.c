@@ -2,6 +2,7 @@
 
 #include "core/exposure.h"
 #include "core/process.h"
+#include "driver/linker.h"
 
 #include <dlfcn.h>
 #include <string.h>
@@ -13,7 +14,7 @@ bool cudnn_is_error_flag(const struct call *call, uint64_t size)
            strstr(caller.dli_fname, "libcudnn_graph.so.9");
 }
 
-void cudnn_note_lookup(const char *name)
+BEFORE_SANITIZERS void cudnn_note_lookup(const char *name)
 {
     static const char reader[] = "cudnnQueryRuntimeError";
     if (name[0] == 'c' && name[1] == 'u' && name[2] == 'd' && !strcmp(name, reader) &&

@@ -11,7 +11,7 @@
 static lookup_function *_Atomic glibc_dlsym, *_Atomic next_dlsym;
 static void *_Atomic next_dlopen;
 
-void *linker_find(void *handle, const char *name)
+BEFORE_SANITIZERS void *linker_find(void *handle, const char *name)
 {
     if (!glibc_dlsym)
         glibc_dlsym = dlvsym(RTLD_NEXT, "dlsym", GLIBC_FIRST);
@@ -20,7 +20,7 @@ void *linker_find(void *handle, const char *name)
     return found;
 }
 
-lookup_function *linker_next_dlsym(void)
+BEFORE_SANITIZERS lookup_function *linker_next_dlsym(void)
 {
     if (!next_dlsym)
         next_dlsym = linker_find(RTLD_NEXT, "dlsym");

@@ -6,6 +6,9 @@
 
 #include <stdbool.h>
 
+/* For what our dlsym runs for any name: a sanitizer calls it before it has its shadow memory. */
+#define BEFORE_SANITIZERS __attribute__((no_sanitize("address", "thread")))
+
 typedef void *lookup_function(void *handle, const char *name);
 
 /* glibc's dlsym, called from this library: RTLD_NEXT means after cupool. */

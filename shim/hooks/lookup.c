@@ -56,7 +56,7 @@ static bool would_find_only_our_export(enum call_id id, const char *name, const 
 
 /* Sanitizers call dlsym while they start, so other names get through without a call into libc. */
 lookup_function *lookup_route(void *handle, const char *name, const void *caller);
-lookup_function *lookup_route(void *handle, const char *name, const void *caller)
+BEFORE_SANITIZERS lookup_function *lookup_route(void *handle, const char *name, const void *caller)
 {
     bool is_driver_name = name[0] == 'c' && name[1] == 'u' && name[2] >= 'A' && name[2] <= 'Z';
     enum call_id id = is_driver_name ? hooked_call_named(name) : CALLS;
