@@ -71,6 +71,7 @@ static void start(struct context *context, int device, unsigned references)
                                 .id = next_id(),
                                 .device = device,
                                 .active = true,
+                                .flags = context->flags,
                                 .references = references,
                                 .stack_size = DEFAULT_STACK};
 }
@@ -138,8 +139,28 @@ ENTRY(cuDevicePrimaryCtxGetState, 7000, DESPITE_FAULT,
       (CUdevice device, unsigned *flags, int *active), (device, flags, active))
 {
     TRY(device_check(device));
-    *flags = 0;
+    *flags = primaries[device].flags;
     *active = primaries[device].active;
+    return CUDA_SUCCESS;
+}
+
+ENTRY(cuDevicePrimaryCtxSetFlags_v2, 11000, PLAIN, (CUdevice device, unsigned flags),
+      (device, flags))
+{
+    TRY(device_check(device));
+    primaries[device].flags = flags;
+    return CUDA_SUCCESS;
+}
+
+ENTRY(cuCtxSetFlags, 12010, CONTEXT, (unsigned flags), (flags))
+{
+    context_current()->flags = flags;
+    return CUDA_SUCCESS;
+}
+
+ENTRY(cuCtxGetFlags, 7000, CONTEXT, (unsigned *flags), (flags))
+{
+    *flags = context_current()->flags;
     return CUDA_SUCCESS;
 }
 
@@ -178,11 +199,11 @@ ENTRY(cuCtxGetCurrent, 4000, DESPITE_FAULT, (struct context * *out), (out))
 ENTRY(cuCtxCreate_v2, 3020, DESPITE_FAULT, (struct context * *out, unsigned flags, CUdevice device),
       (out, flags, device))
 {
-    (void)flags;
     TRY(device_check(device));
     TRY(ledger_charge(device, CONTEXT_BYTES));
     *out = handle_new(&context_type, NULL);
     start(*out, device, 1);
+    (*out)->flags = flags;
     return do_cuCtxPushCurrent_v2(*out);
 }
 

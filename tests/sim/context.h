@@ -10,6 +10,7 @@ struct context {
     uint64_t id;
     int device;
     bool active;
+    unsigned flags; /* kept, and of no effect */
     unsigned references;
     CUresult fault;
     unsigned draining; /* threads that are waiting inside a free */
