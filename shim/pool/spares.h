@@ -6,7 +6,11 @@
 
 #include <stdlib.h>
 
+#ifdef __SANITIZE_ADDRESS__
+enum { MOST_SPARES = 0 }; /* a spare would hide a use after its free */
+#else
 enum { MOST_SPARES = 64 };
+#endif
 
 struct spares {
     void *first; /* each begins with a pointer to the next */
