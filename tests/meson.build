@@ -5,6 +5,7 @@ under_test = client_programs + api_programs + old_sims + [sim, libcupool]
 
 # Reading the manifest makes Meson configure again when it changes.
 import('fs').read('clients/api_cases.py')
+import('fs').read('clients/guard_cases.py')
 import('fs').read('clients/manifest.py')
 import('fs').read('clients/real_programs.py')
 import('fs').read('clients/watch_cases.py')

@@ -58,6 +58,7 @@ ALLOCATION = [
         "empty_request_gives_null_and_freeing_null_does_nothing",
         NEVER_WAITS,
         "growth_past_empty_slabs_does_not_wait_for_a_spinning_kernel",
+        "growth_leaves_a_busy_streams_blocks_to_it",
         "same_stream_reuses_a_block_at_once",
         "blocks_split_and_coalesce_behind_a_busy_stream",
         "freed_block_coalesces_with_the_unused_rest_of_its_slab",
@@ -125,7 +126,11 @@ CONTEXTS = [
         "thread_with_no_context_can_make_every_call",
         "thread_with_no_context_frees_in_the_blocks_own",
     ),
-    api("cudas_own_free_waits_for_a_recorded_stream_of_another_context", ways=HOOKED),
+    *each(
+        "cudas_own_free_waits_for_a_recorded_stream_of_another_context",
+        "api_free_of_managed_memory_waits_for_a_recorded_stream_of_another_context",
+        ways=HOOKED,
+    ),
     api("recorded_stream_may_end_with_another_devices_reset", sim_env=TWO_DEVICES, gpu=False),
     api("foreign_address_starts_no_context", ways=THREE_WAYS, expect=BAD_FREES),
     *(
@@ -235,6 +240,7 @@ BOTH_SIDES = [
         "free_of_cudas_stream_ordered_block_covers_its_own_stream",
         "free_of_cudas_stream_ordered_block_covers_another_threads_stream",
         "free_of_unpooled_memory_does_not_hold_up_the_freeing_stream",
+        "deleter_of_cudas_plain_block_frees_it_behind_all_work",
         "deleter_of_cudas_stream_ordered_block_does_not_wait",
         ways=HOOKED,
     ),
@@ -245,6 +251,11 @@ BOTH_SIDES = [
         "api_refuses_memory_that_no_free_takes",
         ways=HOOKED,
         expect=BAD_FREES,
+    ),
+    api(
+        "stream_is_idle_after_the_api_freed_on_it_between_two_frees",
+        ways=AUTO + LINKED,
+        expect="fences==2 quiet_frees==0",
     ),
     api("cudas_blocks_are_foreign_when_cupool_is_not_hooked", ways=OPENED, expect=BAD_FREES),
 ]
@@ -262,6 +273,7 @@ TRIM = [
         "failed_trim_runs_no_release_early",
         gpu=False,
     ),
+    api("trim_empties_the_drivers_default_pool", ways=HOOKED, gpu=False),
     api("trim_leaves_a_context_with_no_busy_block_alone", sim_env=TWO_DEVICES, gpu=False),
     api(NO_FAILURE, "on_a_full_device", sim_env=SMALL_DEVICE, gpu=False),
     *with_other_settings(NO_FAILURE, sim_env=SMALL_DEVICE, gpu=False),

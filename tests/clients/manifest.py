@@ -8,6 +8,7 @@ from typing import Any
 
 from api_cases import API
 from case import AUTO, BARE, PRELOADED, Case, relies_on_wait, variant
+from guard_cases import GUARDS
 from real_programs import REAL_PROGRAMS
 from watch_cases import WATCH
 
@@ -559,6 +560,7 @@ CASES = {
     for case in METADATA
     + RELYING_ON_THE_WAIT
     + WATCH
+    + GUARDS
     + NEVER_WAITING
     + STREAMS_AND_CAPTURE
     + PRESSURE

@@ -8,8 +8,9 @@ on_driver = {
   'dependencies': [cuda_h, threads, libdl],
 }
 
-support_sources = files('support/arrival.c', 'support/check.c', 'support/driver.c',
-  'support/gpu.c', 'support/memory.c', 'support/ptx.c')
+support_sources = files('support/arrival.c', 'support/behind.c', 'support/check.c',
+  'support/driver.c', 'support/gpu.c', 'support/hidden.c', 'support/memory.c', 'support/plugin.c',
+  'support/ptx.c')
 support = static_library('support', support_sources, dependencies: cuda_h)
 scenario_main = files('support/scenario.c')
 
@@ -23,7 +24,8 @@ client_programs = [
     'scenarios/metadata.c', 'scenarios/pinned_addresses.c', 'scenarios/pressure.c',
     'scenarios/quiet.c', 'scenarios/settling.c', 'scenarios/sharing.c', 'scenarios/simulator.c',
     'scenarios/stored_pointers.c', 'scenarios/streams.c', 'scenarios/textures.c',
-    'scenarios/unhooked.c',
+    'scenarios/unhooked.c', 'scenarios/exposures.c', 'scenarios/missed_ends.c', 'scenarios/owed.c',
+    'scenarios/upkeep.c', 'scenarios/waits.c',
     link_with: support, kwargs: on_driver),
   executable('loader', scenario_main, 'guests/loader.c', link_with: support,
     dependencies: [cuda_h, libdl]),
@@ -38,13 +40,15 @@ client_programs = [
   shared_module('slow_free', 'guests/slow_free.c', dependencies: [cuda_h, libdl]),
   shared_module('slow_submit', 'guests/slow_submit.c', dependencies: [cuda_h, libdl]),
   shared_module('private_wrapper', 'guests/private_wrapper.c', dependencies: [cuda_h, libdl]),
+  shared_module('meminfo', 'guests/meminfo.c'),
   shared_module('stub', 'guests/stub.c', dependencies: libdl),
   shared_module('wrapper', 'guests/wrapper.c', dependencies: libdl),
   shared_module('interposer', 'guests/interposer.c', dependencies: [cuda_h, libdl]),
   shared_module('allocator', 'guests/allocator.c', dependencies: libdl),
 ]
-if cc.links('int main(void) { return 0; }', args: '-fsanitize=address', name: 'AddressSanitizer')
+if (get_option('b_sanitize') == 'none' and
+    cc.links('int main(void) { return 0; }', args: '-fsanitize=address', name: 'AddressSanitizer'))
   client_programs += executable('demo-asan', 'demo.c', support_sources,
     c_args: '-fsanitize=address', link_args: ['-fsanitize=address', sim_by_path],
-    link_depends: sim, dependencies: [cuda_h, threads])
+    link_depends: sim, dependencies: [cuda_h, threads, libdl])
 endif

@@ -186,7 +186,7 @@ def check_statistics(run: Run, outcome: Outcome) -> None:
         raise Failure(f"expected {writers} statistics files, found {sorted(outcome.files)}")
     if not writers:
         return
-    for text in outcome.files.values():
+    for text in outcome.files.values() if "stale_records" not in case.expect else ():
         check_expectations(json.loads(text), "stale_records==0")
     name = case.stats_file.format(pid=outcome.pid, host=socket.gethostname())
     if name not in outcome.files:
@@ -263,7 +263,7 @@ def ways_of(case: Case, driver: str) -> list[str]:
         # Starting a process is slow there, and being linked is the same as being preloaded.
         return [way for way in case.ways if way in ("bare", "auto", *OPENED)] or list(case.ways)
     ways = [way for way in case.ways if way != "defer" or (driver == "sim" and not case.needs_wait)]
-    return ways + [SHUFFLED] * (driver == "sim" and "wait" in ways)
+    return ways + [SHUFFLED] * (driver == "sim" and {"auto", "wait"} <= set(ways))
 
 
 def run_case(case: Case, build: Path, driver: str, ways: list[str], emulator: str) -> int:

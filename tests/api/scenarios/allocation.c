@@ -81,6 +81,20 @@ SCENARIO(growth_past_empty_slabs_does_not_wait_for_a_spinning_kernel)
     free_on(gpu.second, large);
 }
 
+SCENARIO(growth_leaves_a_busy_streams_blocks_to_it)
+{
+    api_open();
+    CUdeviceptr block = alloc_on(gpu.first, SLAB);
+    write_late(gpu.first, block);
+    free_on(gpu.first, block);
+    alloc_on(gpu.second, 2 * SLAB);
+    CUdeviceptr other = alloc_on(gpu.second, SLAB);
+    PUT(gpu.second, AT_ONCE, other, 2);
+    EQUAL(read_on(gpu.second, other), 2);
+    release_spinner();
+    EQUAL(peek(other), 2);
+}
+
 /* The argument is the byte. The old owner's late write must not land on top of the fill. */
 SCENARIO(blocks_on_a_stream_are_filled_behind_their_old_owner)
 {

@@ -142,6 +142,20 @@ SCENARIO(free_of_cudas_stream_ordered_block_covers_its_own_stream)
     EQUAL(peek(next), 2);
 }
 
+SCENARIO(deleter_of_cudas_plain_block_frees_it_behind_all_work)
+{
+    api_open();
+    CUdeviceptr block = device_block(SLAB);
+    struct pair pair = pair_of(block);
+    PUT(gpu.first, SLOW, block, 1);
+    pair.deleter(pair.context);
+    EQUAL(query(block).state, CUPOOL_FREED);
+    block = device_block(SLAB);
+    PUT(gpu.second, AT_ONCE, block, 2);
+    EQUAL(read_on(gpu.second, block), 2);
+    EQUAL(peek(block), 2);
+}
+
 SCENARIO(deleter_of_cudas_stream_ordered_block_does_not_wait)
 {
     api_open();
@@ -189,4 +203,15 @@ SCENARIO(free_of_unpooled_memory_does_not_hold_up_the_freeing_stream)
     spin_on(gpu.first);
     free_on(gpu.second, block);
     release_spinner();
+}
+
+SCENARIO(stream_is_idle_after_the_api_freed_on_it_between_two_frees)
+{
+    api_open();
+    CUdeviceptr block = alloc_on(gpu.first, KIB), other = device_block(KIB);
+    record_on(gpu.second, block);
+    free_something();
+    free_on(gpu.first, block);
+    OK(cuMemFree(other));
+    OK(cuStreamQuery(gpu.second));
 }

@@ -140,6 +140,20 @@ SCENARIO(cudas_own_free_waits_for_a_recorded_stream_of_another_context)
     OK(cuStreamQuery(gpu.first));
 }
 
+SCENARIO(api_free_of_managed_memory_waits_for_a_recorded_stream_of_another_context)
+{
+    api_open();
+    CUstream own = gpu.first;
+    CUdeviceptr block = managed_block(KIB);
+    poke(block, 7);
+    new_context(0);
+    gpu_prepare();
+    COPY(gpu.first, SLOW, gpu.result, block);
+    record_on(gpu.first, block);
+    free_on(own, block);
+    EQUAL(peek(gpu.result), 7);
+}
+
 SCENARIO(recorded_stream_may_end_with_another_devices_reset)
 {
     api_open();

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "harness/loan.h"
-#include "harness/simulator.h"
+#include "support/simulator.h"
 
 static void check_no_error_here(void)
 {

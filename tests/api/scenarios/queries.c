@@ -1,6 +1,6 @@
 /* cupool_query(). */
 #include "harness/blocks.h"
-#include "harness/simulator.h"
+#include "support/simulator.h"
 
 #define USES (CUPOOL_MAY_REGISTER | CUPOOL_MAY_EXPORT_IPC | CUPOOL_MAY_EXPORT_DMA_BUF)
 

@@ -1,6 +1,6 @@
 /* Streams that are destroyed, and those whose name depends on the thread. */
 #include "harness/blocks.h"
-#include "harness/simulator.h"
+#include "support/simulator.h"
 
 static CUdeviceptr shared;
 

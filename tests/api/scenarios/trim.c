@@ -1,6 +1,6 @@
 /* Giving memory back, on request or because it has run out. */
 #include "harness/loan.h"
-#include "harness/simulator.h"
+#include "support/simulator.h"
 
 enum { SLABS = 4 };
 
@@ -194,4 +194,14 @@ SCENARIO(huge_request_is_out_of_memory_and_changes_nothing)
     }
     EQUAL(statistics().allocs, before.allocs);
     EQUAL(statistics().reserved_bytes, before.reserved_bytes);
+}
+
+SCENARIO(trim_empties_the_drivers_default_pool)
+{
+    api_open();
+    OK(cuMemFreeAsync(ordered_block(SLAB), gpu.first));
+    OK(cuStreamSynchronize(gpu.first));
+    unsigned long trims = cusim_calls("cuMemPoolTrimTo");
+    trim(0);
+    EQUAL(cusim_calls("cuMemPoolTrimTo"), trims + 1);
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "support/driver.h"
+#include "support/plugin.h"
 #include "support/scenario.h"
 
 /* Looks up the version of a call that cuda.h maps the name to. */
@@ -150,7 +151,7 @@ SCENARIO(probe_for_an_absent_driver_finds_nothing)
 
 SCENARIO(local_plugin_finds_its_own_dependencies)
 {
-    void *plugin = dlopen("$ORIGIN/libplugin.so", RTLD_NOW | RTLD_LOCAL);
+    void *plugin = dlopen(plugin_path("libplugin.so"), RTLD_NOW | RTLD_LOCAL);
     if (!plugin)
         check_case("%s", dlerror());
     CHECK(plugin);
@@ -169,7 +170,7 @@ SCENARIO(local_plugin_finds_its_own_dependencies)
 
 SCENARIO(stub_loads_the_driver_on_first_use)
 {
-    CHECK(dlopen("$ORIGIN/libstub.so", RTLD_NOW | RTLD_GLOBAL));
+    CHECK(dlopen(plugin_path("libstub.so"), RTLD_NOW | RTLD_GLOBAL));
     void *(*stub_finds)(const char *name) = dlsym(RTLD_DEFAULT, "stub_finds");
     void *allocate = stub_finds("cuMemAlloc"), *release = stub_finds("cuMemFree");
     open_driver();

@@ -7,7 +7,10 @@
 CUresult cuMemFree(CUdeviceptr dptr)
 {
     __typeof__(cuMemFree) *next = dlsym(RTLD_NEXT, "cuMemFree_v2");
-    if (syscall(SYS_gettid) != getpid())
-        usleep(400000);
-    return next(dptr);
+    if (syscall(SYS_gettid) == getpid())
+        return next(dptr);
+    usleep(400000);
+    CUresult result = next(dptr);
+    usleep(100000);
+    return result;
 }

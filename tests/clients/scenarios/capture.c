@@ -123,6 +123,27 @@ SCENARIO(capture_survives_frees_that_race_with_its_beginning)
     join_thread(freeing);
 }
 
+static void free_the_block(void)
+{
+    OK(cuMemFree(device));
+}
+
+static void outlast_the_free(void)
+{
+    sleep_ms(300);
+}
+
+SCENARIO(capture_survives_a_fence_that_is_under_way_at_its_beginning)
+{
+    gpu_open();
+    device = device_block(KIB);
+    PUT(gpu.second, AT_ONCE, device, 1);
+    pthread_t freeing = start_thread(free_the_block);
+    sleep_ms(50);
+    capture_one_kernel(CU_STREAM_CAPTURE_MODE_RELAXED, outlast_the_free);
+    join_thread(freeing);
+}
+
 static size_t count_nodes(CUgraph graph, CUgraphNodeType wanted)
 {
     CUgraphNode nodes[8];

@@ -113,6 +113,15 @@ SCENARIO(green_context_shares_blocks_and_waits_with_its_primary)
     OK(cuMemFree(block));
 }
 
+SCENARIO(green_context_ends_the_blocks_of_a_primary_that_only_it_held)
+{
+    gpu_open();
+    CUgreenCtx green = new_green_context();
+    OK(cuDevicePrimaryCtxRelease(0));
+    check_extent(gpu.word, KIB);
+    OK(cuGreenCtxDestroy(green));
+}
+
 static CUcontext open_two_devices(void)
 {
     int count;
@@ -162,10 +171,12 @@ SCENARIO(peer_device_reads_a_kernels_output_after_a_free)
     EQUAL(peek(gpu.result), 7);
 }
 
+/* The argument is 1 to free during a capture. */
 SCENARIO(free_waits_for_a_peer_that_uses_the_block)
 {
     CUcontext second = open_two_devices();
     CUcontext first = gpu.context;
+    CUstream captured = gpu.second;
     CUdeviceptr block = device_block(4 * MIB);
     poke(block, 7);
     OK(cuCtxSetCurrent(second));
@@ -174,7 +185,11 @@ SCENARIO(free_waits_for_a_peer_that_uses_the_block)
     COPY(gpu.first, SLOW, gpu.result, block);
 
     OK(cuCtxSetCurrent(first));
+    if (scenario_argument)
+        OK(cuStreamBeginCapture(captured, CU_STREAM_CAPTURE_MODE_RELAXED));
     OK(cuMemFree(block));
+    if (scenario_argument)
+        end_capture(captured);
     poke(device_block(4 * MIB), 8);
     OK(cuCtxSetCurrent(second));
     EQUAL(peek(gpu.result), 7);

@@ -2,13 +2,14 @@
 #include <dlfcn.h>
 
 #include "support/memory.h"
+#include "support/plugin.h"
 #include "support/scenario.h"
 
 /* The argument is the size of the mapped block. */
 SCENARIO(cudnn_reports_an_overflow_that_came_before_a_free)
 {
     gpu_open();
-    void *cudnn = dlopen("$ORIGIN/mock-libcudnn_graph.so.9", RTLD_NOW);
+    void *cudnn = dlopen(plugin_path("mock-libcudnn_graph.so.9"), RTLD_NOW);
     CHECK(cudnn);
     CUdeviceptr (*make_flag)(size_t size) = dlsym(cudnn, "make_flag");
     CUdeviceptr flag = make_flag(scenario_argument);

@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "support/arrival.h"
+#include "support/behind.h"
 #include "support/scenario.h"
+#include "support/simulator.h"
 
 static void check_old_kernel_spares_reused_block(__typeof__(cuLaunchKernel) *found)
 {
@@ -17,19 +19,10 @@ static void check_old_kernel_spares_reused_block(__typeof__(cuLaunchKernel) *fou
     EQUAL(peek(next), 2);
 }
 
-static void *next_after_plugin(const char *name)
-{
-    void *found, *plugin = dlopen("$ORIGIN/libplugin.so", RTLD_NOW);
-    bool (*plugin_finds)(void *scope, const char *name, void **address) =
-        dlsym(plugin, "plugin_finds");
-    CHECK(plugin_finds(RTLD_NEXT, name, &found));
-    return found;
-}
-
 SCENARIO(reused_block_is_safe_from_a_launch_found_by_rtld_next)
 {
     gpu_open();
-    check_old_kernel_spares_reused_block(next_after_plugin("cuLaunchKernel"));
+    check_old_kernel_spares_reused_block(BEHIND(cuLaunchKernel));
 }
 
 SCENARIO(reused_block_is_safe_from_a_launch_that_a_later_dlsym_wrapped)
@@ -94,15 +87,22 @@ SCENARIO(download_is_complete_after_a_free_though_its_target_once_refused_to_be_
     check_arrival(host, download);
 }
 
+static CUcontext unseen;
+
+static void retain_second_device(void)
+{
+    OK(cuDevicePrimaryCtxRetain(&unseen, 1));
+}
+
+/* A call from inside a driver call passes any preload, and leaves no sign as a lookup would. */
 SCENARIO(download_is_complete_after_a_free_though_an_unseen_context_was_synchronised)
 {
-    CUcontext other;
     uint32_t *host = open_with_pinned_word(0);
-    __typeof__(cuDevicePrimaryCtxRetain) *retain = next_after_plugin("cuDevicePrimaryCtxRetain");
-    OK(retain(&other, 1));
+    cusim_interrupt("cuStreamQuery", retain_second_device);
+    OK(cuStreamQuery(gpu.first));
     PUT(gpu.first, SLOW, gpu.word, 1);
     download(host, 1);
-    OK(cuCtxSetCurrent(other));
+    OK(cuCtxSetCurrent(unseen));
     OK(cuCtxSynchronize());
     OK(cuCtxSetCurrent(gpu.context));
     free_something();

@@ -21,6 +21,22 @@ SCENARIO(every_kind_of_memory_peaks_and_leaks)
     OK(cuArrayDestroy(new_array(256)));
 }
 
+SCENARIO(destroyed_mipmap_is_no_longer_counted)
+{
+    CUmipmappedArray mipmap;
+    CUDA_ARRAY3D_DESCRIPTOR shape = {256, 256, 0, CU_AD_FORMAT_UNSIGNED_INT32, 1, 0};
+    gpu_open();
+    OK(cuMipmappedArrayCreate(&mipmap, &shape, 2));
+    OK(cuMipmappedArrayDestroy(mipmap));
+}
+
+SCENARIO(block_of_an_explicit_pool_is_still_counted_after_a_reset)
+{
+    gpu_open();
+    block_from_pool(new_pool(), 2 * KIB);
+    OK(cuDevicePrimaryCtxReset(0));
+}
+
 SCENARIO(physical_memory_lives_until_its_handle_and_mappings_are_gone)
 {
     CUmemGenericAllocationHandle handle;

@@ -298,3 +298,24 @@ SCENARIO(mapping_attributes_cover_the_block_alone)
         EQUAL(attribute_of(block + 3 * MIB, CU_POINTER_ATTRIBUTE_MAPPING_SIZE), 6 * MIB);
     }
 }
+
+static _Atomic CUdeviceptr leaving;
+
+static void free_the_leaving_block(void)
+{
+    OK(cuMemFree(leaving));
+    leaving = 0;
+}
+
+SCENARIO(address_gets_a_new_owner_before_its_free_has_returned)
+{
+    gpu_open();
+    CUdeviceptr old = leaving = managed_block(4 * MIB), block;
+    pthread_t freeing = start_thread(free_the_leaving_block);
+    while ((block = managed_block(3 * MIB)) != old && leaving) {
+        OK(cuMemFree(block));
+        sleep_ms(5);
+    }
+    join_thread(freeing);
+    check_extent(block, 3 * MIB);
+}

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "support/arrival.h"
+#include "support/plugin.h"
 #include "support/scenario.h"
 
 static void free_in_a_row(size_t count)
@@ -126,7 +127,7 @@ SCENARIO(video_library_that_came_without_dlopen_asks_for_a_table_between_two_fre
     const void *table;
     gpu_open();
     check_free_orders_work();
-    CHECK(dlmopen(LM_ID_BASE, "$ORIGIN/libnvcuvid.so", RTLD_NOW));
+    CHECK(dlmopen(LM_ID_BASE, plugin_path("libnvcuvid.so"), RTLD_NOW));
     OK(cuGetExportTable(&table, &runtimes_table));
     check_free_orders_work();
 }

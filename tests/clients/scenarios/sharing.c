@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "support/memory.h"
+#include "support/plugin.h"
 #include "support/scenario.h"
 
 static const size_t sizes[] = {1000, 3000, 2 * MIB + 5, 3 * MIB};
@@ -136,7 +137,7 @@ SCENARIO(video_library_is_loaded_between_two_frees)
 {
     gpu_open();
     free_something();
-    CHECK(dlopen("$ORIGIN/libnvcuvid.so", RTLD_NOW));
+    CHECK(dlopen(plugin_path("libnvcuvid.so"), RTLD_NOW));
     free_something();
 }
 

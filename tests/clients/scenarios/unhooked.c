@@ -2,6 +2,7 @@
 #include <dlfcn.h>
 
 #include "support/arrival.h"
+#include "support/plugin.h"
 #include "support/scenario.h"
 
 static CUresult (*launch_elsewhere)(CUfunction kernel, CUstream stream, void **parameters);
@@ -22,7 +23,7 @@ SCENARIO(write_by_a_plugin_is_complete_after_a_free)
     uint32_t *host = open_with_pinned_word(0);
     free_something();
     void *plugin =
-        dlopen("$ORIGIN/liblauncher.so", RTLD_NOW | (scenario_argument ? RTLD_DEEPBIND : 0));
+        dlopen(plugin_path("liblauncher.so"), RTLD_NOW | (scenario_argument ? RTLD_DEEPBIND : 0));
     CHECK(plugin);
     launch_elsewhere = dlsym(plugin, "launcher_launch");
     check_writes_arrive(host);

@@ -58,11 +58,16 @@ CUcontext primary_context(CUdevice device)
 
 CUcontext new_context(CUdevice device)
 {
+    return new_context_with(0, device);
+}
+
+CUcontext new_context_with(unsigned flags, CUdevice device)
+{
     CUcontext context;
 #if CUDA_VERSION >= 13000
-    OK(cuCtxCreate(&context, NULL, 0, device));
+    OK(cuCtxCreate(&context, NULL, flags, device));
 #else
-    OK(cuCtxCreate(&context, 0, device));
+    OK(cuCtxCreate(&context, flags, device));
 #endif
     return context;
 }

@@ -35,9 +35,10 @@ void gpu_open(void);
 void gpu_prepare(void);
 void require(CUdevice_attribute feature, const char *reason_to_skip);
 
-/* Both leave the context current. */
+/* These three leave the context current. */
 CUcontext primary_context(CUdevice device);
 CUcontext new_context(CUdevice device);
+CUcontext new_context_with(unsigned flags, CUdevice device);
 CUgreenCtx new_green_context(void);
 CUstream new_stream(unsigned flags);
 CUevent new_event(void);

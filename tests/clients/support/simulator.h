@@ -1,5 +1,4 @@
-/* The simulator's controls. The references are weak, so that the program starts on a real driver.
- */
+/* The simulator's controls, by weak references, so that the program starts on a real driver. */
 #pragma once
 
 #include "../../sim/controls.h"
