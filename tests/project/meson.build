@@ -22,3 +22,6 @@ test('callers_built_for_version_0_1_still_fit',
   executable('layout', 'layout.c', include_directories: '../../include'), suite: 'project')
 
 test('includes_that_point_up_are_refused', python, args: files('layers_bite.py'), suite: 'project')
+
+test('every_mutation_applies_and_names_a_test', python,
+  args: [files('../mutations/run.py'), '--check'], suite: 'project')
