@@ -1,4 +1,6 @@
 /* Blocks that pass between the API and CUDA's own calls. */
+#include <stdlib.h>
+
 #include "harness/blocks.h"
 
 static CUdeviceptr pinned(size_t size)
@@ -111,6 +113,7 @@ SCENARIO(api_refuses_memory_that_no_free_takes)
     CHECK(cupool.free((void *)registered, gpu.first) != CUPOOL_SUCCESS);
     EQUAL(query(registered).state, CUPOOL_LIVE);
     OK(cuMemHostUnregister((void *)registered));
+    free((void *)registered);
     CUdeviceptr block = alloc_on(gpu.first, KIB);
     EQUAL(cuMemFreeHost((void *)block), CUDA_ERROR_INVALID_VALUE);
     EQUAL(query(block).state, CUPOOL_LIVE);

@@ -76,7 +76,7 @@ static void while_a_thread_waits_in_a_free(void (*carry_on)(void))
     pthread_t freeing = start_thread(free_doomed);
     sleep_ms(50);
     carry_on();
-    *flag = 1;
+    __atomic_store_n(flag, 1, __ATOMIC_RELEASE);
     join_thread(freeing);
     EQUAL(peek(gpu.result), 1);
 }

@@ -1,4 +1,6 @@
 /* Every kind of memory, used so that the totals are known. */
+#include <stdlib.h>
+
 #include "support/memory.h"
 #include "support/scenario.h"
 
@@ -14,7 +16,9 @@ SCENARIO(every_kind_of_memory_peaks_and_leaks)
     managed_block(5 * KIB);
     OK(cuMemFree(managed_block(5 * KIB)));
     registered_block(64 * KIB);
-    OK(cuMemHostUnregister(registered_block(64 * KIB)));
+    uint32_t *registered = registered_block(64 * KIB);
+    OK(cuMemHostUnregister(registered));
+    free(registered);
     mapped_block(2 * MIB);
     OK(cuMemUnmap(mapped_block(2 * MIB), 2 * MIB));
     new_array(256);
