@@ -17,7 +17,7 @@ import socket
 import subprocess
 import sys
 import tempfile
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -266,6 +266,11 @@ def ways_of(case: Case, driver: str) -> list[str]:
     return ways + [SHUFFLED] * (driver == "sim" and {"auto", "wait"} <= set(ways))
 
 
+def worth_sanitizing(ways: list[str]) -> list[str]:
+    """A bare run has nothing of cupool's, and a linked one nothing that a preloaded one has not."""
+    return [way for way in ways if way not in BARE + LINKED] or ways
+
+
 def run_case(case: Case, build: Path, driver: str, ways: list[str], emulator: str) -> int:
     bare_output = None
     status = 0
@@ -324,7 +329,10 @@ def main() -> int:
         return check_coverage(options.build.resolve())
     if options.test:
         case = CASES[options.test]
-        ways = options.way or ways_of(case, options.driver)
+        ways = ways_of(case, options.driver)
+        if os.environ.get("CLIENT_IS_SANITIZED"):
+            case, ways = replace(case, time_out_s=5 * case.time_out_s), worth_sanitizing(ways)
+        ways = options.way or ways
         return run_case(case, options.build.resolve(), options.driver, ways, options.emulator)
     for case in CASES.values():
         if options.defer_gives_up and case.needs_wait:
