@@ -128,12 +128,15 @@ static void take_descriptors(void)
 
 static void fork_child(void)
 {
+    const cupool_api *api = cupool_find(NULL); /* a child finds none */
+    int status;
     pid_t child = fork();
     if (!child) {
-        cupool_find(NULL)->scope_begin("child");
+        api->scope_begin("child");
         exit(0);
     }
-    EQUAL(waitpid(child, NULL, 0), child);
+    EQUAL(waitpid(child, &status, 0), child);
+    EQUAL(status, 0);
 }
 
 static void shout(void)
