@@ -2,6 +2,7 @@
 
 #include "core/point.h"
 #include "core/results.h"
+#include "core/stream_points.h"
 #include "core/tracing.h"
 #include "driver/scope.h"
 

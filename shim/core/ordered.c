@@ -9,6 +9,7 @@
 #include "core/point.h"
 #include "core/results.h"
 #include "core/store.h"
+#include "core/stream_points.h"
 #include "core/token.h"
 #include "core/tracing.h"
 #include "core/trim.h"

@@ -3,7 +3,7 @@
 #include "core/gate.h"
 #include "core/ipc.h"
 #include "core/point.h"
-#include "core/streams.h"
+#include "core/stream_points.h"
 #include "core/token.h"
 #include "core/tracing.h"
 #include "core/visible.h"

@@ -3,6 +3,7 @@
 #include "core/adoption.h"
 #include "core/ledger.h"
 #include "core/point.h"
+#include "core/stream_points.h"
 
 static struct range *published;
 

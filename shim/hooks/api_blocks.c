@@ -43,8 +43,9 @@ static CUresult alloc(struct entry *entered, uint64_t *address, size_t size, CUs
     return result;
 }
 
-FAST_PATH cupool_status api_alloc(void **address, size_t size, CUstream stream, int device,
-                                  bool lasting)
+/* With no stream at all, as cuMemAlloc() would. */
+static cupool_status enter_and_alloc(void **address, size_t size, const CUstream *stream,
+                                     int device, bool lasting)
 {
     struct entry entered;
     uint64_t made;
@@ -52,24 +53,22 @@ FAST_PATH cupool_status api_alloc(void **address, size_t size, CUstream stream, 
     cupool_status status = size ? api_enter(&entered, true) : CUPOOL_SUCCESS;
     if (status || !size)
         return status;
-    CUresult result = alloc(&entered, &made, size, stream, device, lasting);
+    CUresult result = stream ? alloc(&entered, &made, size, *stream, device, lasting)
+                             : alloc_plain(&entered, &made, size, device);
     if (!result)
         *address = (void *)made;
     return api_leave(&entered, result);
 }
 
+FAST_PATH cupool_status api_alloc(void **address, size_t size, CUstream stream, int device,
+                                  bool lasting)
+{
+    return enter_and_alloc(address, size, &stream, device, lasting);
+}
+
 cupool_status api_alloc_plain(void **address, size_t size, int device)
 {
-    struct entry entered;
-    uint64_t made;
-    *address = NULL;
-    cupool_status status = size ? api_enter(&entered, true) : CUPOOL_SUCCESS;
-    if (status || !size)
-        return status;
-    CUresult result = alloc_plain(&entered, &made, size, device);
-    if (!result)
-        *address = (void *)made;
-    return api_leave(&entered, result);
+    return enter_and_alloc(address, size, NULL, device, false);
 }
 
 SLOW_PATH static CUresult free_plain(const struct entry *entered, void *address)

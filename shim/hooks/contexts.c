@@ -3,7 +3,7 @@
 
 #include "core/capture.h"
 #include "core/lifetime.h"
-#include "core/streams.h"
+#include "core/stream_points.h"
 
 CUresult hook_context_create(const struct call *call)
 {
