@@ -6,8 +6,10 @@ under_test = client_programs + api_programs + old_sims + [sim, libcupool]
 # Reading the manifest makes Meson configure again when it changes.
 import('fs').read('clients/api_cases.py')
 import('fs').read('clients/guard_cases.py')
+import('fs').read('clients/guest_cases.py')
 import('fs').read('clients/manifest.py')
 import('fs').read('clients/real_programs.py')
+import('fs').read('clients/setting_cases.py')
 import('fs').read('clients/watch_cases.py')
 foreach line : run_command(runner_python, runner, '--list', check: true).stdout().strip().split('\n')
   fields = line.split()

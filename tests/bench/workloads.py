@@ -33,7 +33,9 @@ WAIT = Way("wait", "cupool, wait", preloaded=True, settings={"CUPOOL_FREE": "wai
 SITES = Way("sites", "cupool, call sites", preloaded=True, settings={"CUPOOL_SITES": "1"})
 # Its files last until the runner exits.
 TRACE_FOLDER = tempfile.TemporaryDirectory(prefix="cupool-bench-")
-TRACED = Way("traced", "cupool, tracing", True, settings={"CUPOOL_TRACE": f"{TRACE_FOLDER.name}/%p"})
+TRACED = Way(
+    "traced", "cupool, tracing", True, settings={"CUPOOL_TRACE": f"{TRACE_FOLDER.name}/%p"}
+)
 API = Way("api", "cupool, C API", True, ("api",))
 API_OPENED = Way("api_opened", "cupool, C API, dlopen", arguments=("api_opened",), opened=True)
 PLUGIN = Way("plugin", "cupool, plug-in", True, ("--plug-in",))

@@ -2,38 +2,22 @@
 
 from __future__ import annotations
 
-import sys
-from dataclasses import replace
-from typing import Any
-
 from api_cases import API
 from case import AUTO, BARE, PRELOADED, Case, relies_on_wait, variant
 from guard_cases import GUARDS
+from guest_cases import GOOD_GUEST
 from real_programs import REAL_PROGRAMS
+from setting_cases import (
+    ANY_LINE,
+    ONLY_ONE_LEFT,
+    READ_AFTER_FREE,
+    SETTINGS,
+)
 from watch_cases import WATCH
 
 FENCED = "fences>=1"
-ONLY_ONE_LEFT = "live_blocks==1 live_bytes==1K"
-CHURN = "blocks_keep_their_contents_through_churn"
-UNSPLIT = "each_block_is_an_allocation_of_its_own"
-READ_AFTER_FREE = "kernel_output_is_readable_from_another_stream_after_a_free"
 IPC = "neighbouring_blocks_open_in_a_process_with_no_preload"
 KEEP_EVERYTHING = {"CUPOOL_MAX_CACHED": "100%", "CUPOOL_DECAY": "off"}
-ANY_LINE = "cupool: .*"
-
-
-def loader(name: str, **fields: Any) -> Case:
-    return Case(name, run=("@loader", name), **fields)
-
-
-def guest(name: str, *command: str) -> Case:
-    case = Case(name, run=command, ways=BARE + AUTO, gpu=False, uses_cuda=False, writers=0)
-    return replace(case, optional=not command[0].startswith("@"))
-
-
-def setting(name: str, scenario: str, env: dict[str, str], argument: int = 0, **more: Any) -> Case:
-    """The effect of an option, which the simulator shows as well as a GPU."""
-    return variant(name, scenario, argument, **{"ways": AUTO, "gpu": False, "env": env, **more})
 
 
 def simulator(name: str, warns: tuple[str, ...] = (), **sim_env: str) -> Case:
@@ -325,223 +309,6 @@ KINDS = [
         "pinned_memory_is_freed_in_bulk",
         env={"CUPOOL_DECAY": "off"},
         expect="reserved_bytes>=128M",
-    ),
-]
-
-SIXTEEN = "sixteen_gigabytes_are_freed"
-RECORDED_ONLY = "pool_hits==0 fences==0 allocs==13 driver_allocs==13"
-SETTINGS = [
-    Case(CHURN, expect=f"{ONLY_ONE_LEFT} allocs==65 frees==64 driver_allocs<=8"),
-    Case(UNSPLIT, env={"CUPOOL_SPLIT": "0"}, expect="pool_hits>=9"),
-    setting("pool_off_only_records", UNSPLIT, {"CUPOOL_POOL": "off"}, expect=RECORDED_ONLY),
-    setting(
-        "under_compute_sanitizer_blocks_are_only_recorded",
-        UNSPLIT,
-        {"NV_SANITIZER_INJECTION_TRANSPORT_TYPE": "uds"},
-        expect=RECORDED_ONLY,
-    ),
-    setting("disabled_library_has_no_effect", UNSPLIT, {"CUPOOL_DISABLE": "1"}, writers=0),
-    setting(
-        "zero_fill_clears_each_block",
-        "new_blocks_are_filled",
-        {"CUPOOL_FILL": "zero"},
-        ways=PRELOADED,
-        expect="pool_hits>=4",
-    ),
-    setting(
-        "poison_fill_marks_each_block",
-        "new_blocks_are_filled",
-        {"CUPOOL_FILL": "poison"},
-        0xA5,
-        ways=PRELOADED,
-        gpu=True,
-        expect="pool_hits>=4",
-    ),
-    setting(
-        "cache_stays_within_its_cap",
-        SIXTEEN,
-        {"CUPOOL_MAX_CACHED": "2G", "CUPOOL_DECAY": "off"},
-        expect="reserved_bytes<=2052M",
-    ),
-    setting(
-        "pinned_cache_stays_within_its_own_cap",
-        "pinned_memory_is_freed_in_bulk",
-        {"CUPOOL_MAX_CACHED_PINNED": "32M", "CUPOOL_DECAY": "off"},
-        expect="reserved_bytes<=36M",
-    ),
-    setting(
-        "integrated_gpu_caches_far_less",
-        SIXTEEN,
-        {"CUPOOL_DECAY": "off"},
-        sim_env={"SIMCUDA_INTEGRATED": "1"},
-        expect="reserved_bytes<=15G",
-    ),
-    setting(
-        "integrated_gpu_caches_no_more_than_the_host_has",
-        "three_terabytes_are_freed",
-        {"CUPOOL_MAX_CACHED": "unlimited", "CUPOOL_DECAY": "off"},
-        sim_env={"SIMCUDA_INTEGRATED": "1", "SIMCUDA_MEMORY": "4096G"},
-        expect="peak_reserved_bytes>=3072G reserved_bytes<=2048G",
-    ),
-    setting("cache_outlives_a_short_pause", SIXTEEN, {}, 300, expect="cached_bytes>=16G"),
-    setting("cache_decays_by_default", SIXTEEN, {}, 3500, expect="reserved_bytes<=4M"),
-    setting(
-        "cache_decays_sooner_if_asked",
-        SIXTEEN,
-        {"CUPOOL_DECAY": "200ms"},
-        1000,
-        expect="reserved_bytes<=4M",
-    ),
-    setting(
-        "cache_stays_with_decay_off",
-        SIXTEEN,
-        {"CUPOOL_DECAY": "off"},
-        3000,
-        expect="cached_bytes>=16G",
-    ),
-    setting(
-        "limit_makes_the_device_look_small",
-        "device_has_one_gigabyte",
-        {"CUPOOL_LIMIT": "1G"},
-        gpu=True,
-        expect="peak_reserved_bytes<=1G",
-    ),
-    setting(
-        "log_says_what_is_held_when_memory_runs_out",
-        "memory_runs_out",
-        {"CUPOOL_LOG": "info"},
-        warns=("cupool: .*live.*cached.*parked.*",),
-        may_warn=ANY_LINE,
-    ),
-    setting(
-        "bad_value_gets_one_line_and_the_default",
-        CHURN,
-        {"CUPOOL_LIMIT": "8 gigs"},
-        warns=('cupool: CUPOOL_LIMIT="8 gigs".*',),
-        expect="pool_hits>=1",
-    ),
-    setting(
-        "near_miss_name_gets_one_line",
-        CHURN,
-        {"CUPOOL_MAX_CACHE": "0"},
-        warns=("cupool: CUPOOL_MAX_CACHE .*CUPOOL_MAX_CACHED.*",),
-        expect="pool_hits>=1",
-    ),
-    setting(
-        "statistics_file_is_named_by_pid_host_and_rank",
-        CHURN,
-        {"CUPOOL_STATS": "%h-%r-%p.json", "OMPI_COMM_WORLD_RANK": "3"},
-        stats_file="{host}-3-{pid}.json",
-    ),
-    setting(
-        "cap_holds_after_an_async_free_with_decay_off",
-        "block_is_freed_async_and_the_program_goes_quiet",
-        {"CUPOOL_MAX_CACHED": "0", "CUPOOL_DECAY": "off"},
-        expect="reserved_bytes<=2M",
-    ),
-    setting(
-        "driver_12_2_pools_and_decays_around_other_work",
-        "work_comes_before_and_after_all_frees",
-        {"CUPOOL_DECAY": "200ms"},
-        old_driver="12.2",
-        expect="pool_hits>=90 reserved_bytes<=2M",
-    ),
-    setting("driver_11_4_is_only_recorded", UNSPLIT, {}, old_driver="11.4", expect=RECORDED_ONLY),
-    setting(
-        "driver_12_2_always_waits",
-        READ_AFTER_FREE,
-        {},
-        ways=BARE + PRELOADED,
-        old_driver="12.2",
-        expect="fences==0 pool_hits>=3",
-        expect_in_auto="waits.old_driver==3",
-    ),
-]
-
-INTERPOSER = "second_interposer_finds_the_next_definition"
-STICKY_FAULT = "fault_sticks_to_allocations_and_frees"
-COUNT_THREADS = "import ctypes, os; print(len(os.listdir('/proc/self/task')))"
-GOOD_GUEST = [
-    guest("shell_runs_as_before", "sh", "-c", "echo one | tr a-z A-Z; ls"),
-    guest("python_runs_as_before_with_one_thread", sys.executable, "-c", COUNT_THREADS),
-    guest("git_runs_as_before", "git", "hash-object", "--stdin"),
-    guest("compiler_runs_as_before", "cc", "-x", "c", "-S", "-o", "-", "-"),
-    guest(
-        "probe_for_an_absent_driver_finds_nothing",
-        "@loader",
-        "probe_for_an_absent_driver_finds_nothing",
-    ),
-    *(
-        # Meson puts the plug-ins' folder on the path, where any caller would find them.
-        replace(guest(name, "@loader", name), env={"LD_LIBRARY_PATH": ""})
-        for name in (
-            "dlopen_searches_the_run_path_of_its_caller",
-            "dlopen_keeps_its_flags_and_error_messages",
-        )
-    ),
-    loader("every_way_of_finding_a_call_reaches_the_same_allocator", expect="allocs==30 frees==30"),
-    loader("lookups_honour_versions_flags_and_unknown_names", expect="allocs==10"),
-    loader("driver_can_be_closed_and_opened_again", expect="allocs==20 live_blocks==0"),
-    loader("dlerror_reports_the_last_lookup_only", expect="allocs==10"),
-    loader("local_plugin_finds_its_own_dependencies", expect="allocs==10"),
-    *(
-        replace(
-            loader("old_driver_still_lacks_newer_calls", old_driver=version, gpu=False),
-            name=f"driver_{version.replace('.', '_')}_still_lacks_newer_calls",
-        )
-        for version in ("11.4", "12.2")
-    ),
-    variant(
-        "interposer_may_come_first",
-        INTERPOSER,
-        1,
-        preload=("@libinterposer.so", "cupool"),
-        expect="allocs==5 pool_hits>=4",
-    ),
-    variant(
-        "interposer_may_come_second",
-        INTERPOSER,
-        preload=("cupool", "@libinterposer.so"),
-        expect="allocs==5 pool_hits>=4",
-    ),
-    loader("stub_loads_the_driver_on_first_use", expect="allocs==10 pool_hits==9"),
-    variant(
-        "unknown_version_of_a_free_turns_pooling_off",
-        "blocks_are_freed_through_a_looked_up_address",
-        preload=("cupool", "@libwrapper.so"),
-        warns=("cupool: .* cuMemFree_v2 that cupool does not know; only recording.*",),
-        expect="allocs==2 driver_allocs==2 pool_hits==0",
-    ),
-    variant("malloc_may_be_replaced", CHURN, preload=("cupool", "@liballocator.so")),
-    Case("demo_gives_the_same_checksum", run=("@demo", "50"), expect_in_auto="pool_hits>=190"),
-    Case(
-        "program_may_be_built_with_address_sanitizer",
-        run=("@demo-asan", "50"),
-        # The real driver maps memory in the shadow gap, and keeps its own until exit.
-        env={"ASAN_OPTIONS": "protect_shadow_gap=0:detect_leaks=0"},
-        optional=True,
-        ways=BARE + AUTO,
-        expect="pool_hits>=190",
-    ),
-    Case("fork_is_safe_while_another_thread_allocates", expect=ONLY_ONE_LEFT),
-    Case("exec_starts_afresh", expect=f"{ONLY_ONE_LEFT} allocs==65"),
-    Case("frees_during_exit_get_the_drivers_codes", expect="allocs==6"),
-    Case("threads_come_and_go_by_the_thousand", expect=f"{ONLY_ONE_LEFT} reserved_bytes<=8M"),
-    Case(
-        "standard_error_may_be_broken_or_closed",
-        env={"CUPOOL_LOG": "info"},
-        may_warn=ANY_LINE,
-    ),
-    *(
-        variant(f"fault_sticks_once_{call}_has_returned_it", STICKY_FAULT, way)
-        for way, call in enumerate(
-            ("a_context_sync", "a_stream_sync", "an_event_sync", "a_copy", "a_query")
-        )
-    ),
-    Case(
-        "hook_inside_the_real_free_sees_the_whole_allocation",
-        env={"CUPOOL_MAX_CACHED": "0", "CUPOOL_DECAY": "off"},
-        expect="driver_frees>=1",
     ),
 ]
 

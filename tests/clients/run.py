@@ -23,6 +23,7 @@ from typing import Any
 
 from case import BARE, LINKED, OPENED, PRELOADED, Case
 from manifest import CASES
+from trace_check import missing_from_traces
 
 EXIT_SKIP = 77
 # On the simulator, auto runs a second time with the queued work in a random order.
@@ -242,17 +243,24 @@ def perform(run: Run, bare_output: str | None, is_first: bool) -> str:
     """Returns what the client printed."""
     command = run.command
     check_can_run(run, command, is_first)
-    with tempfile.TemporaryDirectory(prefix="cupool-client-") as folder:
-        settings = run.settings(Path(folder))
+    with tempfile.TemporaryDirectory(prefix="cupool-client-") as scratch:
+        folder, traces = Path(scratch, "work"), Path(scratch)
+        folder.mkdir()
+        settings = run.settings(folder)
+        if run.way == SHUFFLED:
+            settings["CUPOOL_TRACE"] = str(traces / "%p.trace")
         if run.emulator:
             command, settings = emulate(run.emulator, command, settings)
-        outcome = execute(command, settings, Path(folder), run.case.time_out_s)
+        outcome = execute(command, settings, folder, run.case.time_out_s)
+        untraced = list(missing_from_traces(run.build, traces, outcome.files))
     try:
         check_status(run, outcome)
         check_output(run, outcome)
         if bare_output is not None:
             check_same(run.case, bare_output, outcome.stdout)
         check_statistics(run, outcome)
+        if untraced:
+            raise Failure("; ".join(untraced))
     except Failure as failure:
         raise Failure(f"{failure}\n{describe(command, settings, outcome)}") from None
     return outcome.stdout

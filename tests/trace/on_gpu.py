@@ -22,7 +22,16 @@ class Trial:
 
     def cupool(self, *words: str) -> subprocess.CompletedProcess[str]:
         library = f"BENCH_LIBRARY={self.build}/shim/libcupool.so"
-        command = ["timeout", "-s", "KILL", "90", "env", library, f"{self.build}/cli/cupool", *words]
+        command = [
+            "timeout",
+            "-s",
+            "KILL",
+            "90",
+            "env",
+            library,
+            f"{self.build}/cli/cupool",
+            *words,
+        ]
         return subprocess.run(command, cwd=self.folder, capture_output=True, text=True)
 
     def compare(self, name: str, program: tuple[str, ...], *flags: str, of: str = "") -> bool:
@@ -33,8 +42,13 @@ class Trial:
         if real.returncode or replay.returncode or replay.stderr:
             print(f"FAILED {name}: {real.stderr[-500:]}{replay.stderr}", flush=True)
             return False
-        stats, replayed = json.loads((self.folder / f"{name}.json").read_text()), json.loads(replay.stdout)
-        live, reserved = ((stats[key], replayed[key]) for key in ("peak_live_bytes", "peak_reserved_bytes"))
+        stats, replayed = (
+            json.loads((self.folder / f"{name}.json").read_text()),
+            json.loads(replay.stdout),
+        )
+        live, reserved = (
+            (stats[key], replayed[key]) for key in ("peak_live_bytes", "peak_reserved_bytes")
+        )
         good = live[0] == live[1] and abs(reserved[1] / reserved[0] - 1) <= TOLERANCE
         print(
             f"{'ok    ' if good else 'FAILED'} {name}: {stats['allocs']} allocations; live {live[0]}, "

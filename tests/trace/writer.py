@@ -5,18 +5,56 @@ from __future__ import annotations
 from pathlib import Path
 
 MAGIC = b"\x89cupool\n"
-TAGS = (
-    "unwritten start note end alloc free failure slab order wait scope frame site device "
-    "context_end done quiet trim misuse park unpark miss "
-    "alloc_again free_again free_quiet free_fenced free_stashed"
-).split()
-NOTES = "version host rank ranks word setting module build_id gpu".split()
-KINDS = "device async pinned managed registered mapped array adopted".split()
-HOWS = "plain async ordered captured leaked unseen".split()
-REASONS = (
-    "mode old_driver host_memory managed shared callback graph last_block capture trim fill "
-    "fault exiting threads streams unwatched"
-).split()
+TAGS = [
+    "unwritten",
+    "start",
+    "note",
+    "end",
+    "alloc",
+    "free",
+    "failure",
+    "slab",
+    "order",
+    "wait",
+    "scope",
+    "frame",
+    "site",
+    "device",
+    "context_end",
+    "done",
+    "quiet",
+    "trim",
+    "misuse",
+    "park",
+    "unpark",
+    "miss",
+    "alloc_again",
+    "free_again",
+    "free_quiet",
+    "free_fenced",
+    "free_stashed",
+]
+NOTES = ["version", "host", "rank", "ranks", "word", "setting", "module", "build_id", "gpu"]
+KINDS = ["device", "async", "pinned", "managed", "registered", "mapped", "array", "adopted"]
+HOWS = ["plain", "async", "ordered", "captured", "leaked", "unseen"]
+REASONS = [
+    "mode",
+    "old_driver",
+    "host_memory",
+    "managed",
+    "shared",
+    "callback",
+    "graph",
+    "last_block",
+    "capture",
+    "trim",
+    "fill",
+    "fault",
+    "exiting",
+    "threads",
+    "streams",
+    "unwatched",
+]
 VARIETIES = {"device": 9, "pinned": 8}
 WORD = (1 << 64) - 1
 
