@@ -63,6 +63,7 @@ ONE_FAILURE = "driver-error host-oom"
 SWEEPS = {
     "plain_run": ("", f"{ONE_FAILURE} driver-oom driver-outage host-outage"),
     "audited_run": ("CUPOOL_GUARD=on CUPOOL_SITES=1 CUPOOL_REPORTS=reports", ONE_FAILURE),
+    "observed_run": ("CUPOOL_TRACE=run.trace CUPOOL_PUBLISH=1", ONE_FAILURE),
     "deferring_run": ("CUPOOL_FREE=defer", ONE_FAILURE),
     "filling_run": ("CUPOOL_FILL=poison CUPOOL_SPLIT=0 CUPOOL_LOG=info", ONE_FAILURE),
 }
