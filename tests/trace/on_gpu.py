@@ -51,8 +51,9 @@ class Trial:
         )
         good = live[0] == live[1] and abs(reserved[1] / reserved[0] - 1) <= TOLERANCE
         print(
-            f"{'ok    ' if good else 'FAILED'} {name}: {stats['allocs']} allocations; live {live[0]}, "
-            f"replayed {live[1]}; reserved {reserved[0] / MIB:.1f} MiB, replayed {reserved[1] / MIB:.1f}",
+            f"{'ok    ' if good else 'FAILED'} {name}: {stats['allocs']} allocations;",
+            f"live {live[0]}, replayed {live[1]};",
+            f"reserved {reserved[0] / MIB:.1f} MiB, replayed {reserved[1] / MIB:.1f}",
             flush=True,
         )
         return good
