@@ -4,13 +4,31 @@
 #include "core/books.h"
 #include "core/process.h"
 #include "core/statistics.h"
+#include "driver/driver.h"
 #include "observe/json.h"
+
+/* The mark tells an exit() from a signal handler not to wait for the lock. Returns the old one. */
+static bool lock(void)
+{
+    bool was_inside = driver_inside;
+    driver_inside = true;
+    atomic_signal_fence(memory_order_seq_cst);
+    books_lock();
+    return was_inside;
+}
+
+static void unlock(bool was_inside)
+{
+    books_unlock();
+    atomic_signal_fence(memory_order_seq_cst);
+    driver_inside = was_inside;
+}
 
 static struct counters read_counters(void)
 {
-    books_lock();
+    bool was_inside = lock();
     struct counters counters = statistics_since_reset();
-    books_unlock();
+    unlock(was_inside);
     return counters;
 }
 
@@ -67,9 +85,9 @@ API cupool_status cupool_reset_peak(void)
 {
     if (process_is_disabled())
         return CUPOOL_ERROR_DISABLED;
-    books_lock();
+    bool was_inside = lock();
     periods_reset_peaks(&statistics_periods);
-    books_unlock();
+    unlock(was_inside);
     return CUPOOL_SUCCESS;
 }
 
@@ -79,9 +97,9 @@ static cupool_status with_name(const char *name, bool (*act)(const char *), cupo
         return CUPOOL_ERROR_DISABLED;
     if (!name || !*name || !json_is_text(name))
         return CUPOOL_ERROR_INVALID_ARGUMENT;
-    books_lock();
+    bool was_inside = lock();
     bool done = act(name);
-    books_unlock();
+    unlock(was_inside);
     return done ? CUPOOL_SUCCESS : failure;
 }
 
@@ -100,11 +118,11 @@ API cupool_status cupool_get_scope(const char *name, cupool_scope *scope, size_t
     if (process_is_disabled())
         return CUPOOL_ERROR_DISABLED;
     cupool_scope ours;
-    books_lock();
+    bool was_inside = lock();
     const struct scope *found = name ? periods_find_scope(&statistics_periods, name) : NULL;
     if (found)
         ours = (cupool_scope){found->count, found->allocs, found->peak_live_bytes,
                               found->peak_growth_bytes, found->left_bytes};
-    books_unlock();
+    unlock(was_inside);
     return found ? api_fill(scope, scope_size, &ours, sizeof ours) : CUPOOL_ERROR_INVALID_ARGUMENT;
 }

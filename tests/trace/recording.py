@@ -103,6 +103,11 @@ def forked_child_leaves_the_trace_alone(bench: Bench) -> None:
     assert stats["frees"] == 9005 and not differences(stats, replay(bench))
 
 
+def exit_from_a_signal_handler_does_not_wait_for_its_own_thread(bench: Bench) -> None:
+    assert record(bench, "--", *program(bench, "pairs=5", "interrupted"))["frees"] == 5
+    assert replay(bench)["frees"] == 5
+
+
 def threads_share_one_trace(bench: Bench) -> None:
     stats = record(bench, "--", *program(bench, "threads=5000"))
     assert stats["frees"] == 20000 and not differences(stats, replay(bench))

@@ -139,6 +139,24 @@ static void fork_child(void)
     EQUAL(status, 0);
 }
 
+static void leave(int signal)
+{
+    (void)signal;
+    exit(0);
+}
+
+/* Reading a scope takes no lock of libc's, which the exit would need too. */
+static void interrupted(void)
+{
+    const cupool_api *api = cupool_find(NULL);
+    for (int i = 0; i < 100; i++)
+        EQUAL(api->scope_begin("open"), CUPOOL_SUCCESS);
+    signal(SIGALRM, leave);
+    ualarm(20000, 0);
+    for (cupool_scope scope;;)
+        api->get_scope("open", &scope, sizeof scope);
+}
+
 static void shout(void)
 {
     for (int i = 0; i < 1000; i++)
@@ -160,6 +178,7 @@ static const struct step {
              {"daemon", take_descriptors},
              {"overtaken", overtaken},
              {"fork", fork_child},
+             {"interrupted", interrupted},
              {"shout", shout},
              {"too_much", ask_for_too_much},
              {0}};
