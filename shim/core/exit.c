@@ -33,7 +33,7 @@ static void finish(int status, void *unused)
     (void)status;
     (void)unused;
     report_finish();
-    if (driver_inside) /* a record may be half written */
+    if (driver_inside || !tracing_is_ours()) /* inside a hook, a record may be half written */
         return;
     books_lock();
     tracing_finish();

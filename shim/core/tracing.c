@@ -17,6 +17,7 @@ static _Thread_local struct {
     unsigned site;
 } own __attribute__((tls_model("initial-exec")));
 
+static pid_t traced_process;
 static uint64_t last_address, last_stream, frees_so_far;
 
 static uint64_t step(uint64_t *last, uint64_t next)
@@ -77,16 +78,22 @@ void tracing_start(void)
     if (!*books.options.trace)
         return;
     const struct identity *self = identity_get();
+    traced_process = getpid();
     uint64_t host_memory = host_total_memory();
     books_lock(); /* scopes do not wait for the start */
     recorder_open(books.options.trace);
-    recorder_write(TRACE_START, (uint64_t[]){(uint64_t)getpid(), clock_read(CLOCK_REALTIME),
+    recorder_write(TRACE_START, (uint64_t[]){(uint64_t)traced_process, clock_read(CLOCK_REALTIME),
                                              (uint64_t)books.driver_version, host_memory,
                                              !driver_is_reached_unseen});
     note_settings();
     note_identity(self);
     periods_each_open_scope(&statistics_periods, note_open_scope, NULL);
     books_unlock();
+}
+
+bool tracing_is_ours(void)
+{
+    return traced_process == getpid();
 }
 
 void tracing_finish(void)

@@ -21,6 +21,8 @@ void tracing_start(void);
 void tracing_failure(enum kind kind, uint64_t size, int device);
 void tracing_set_site(const struct site *site); /* of this thread's next allocation */
 
+/* Without the lock. False too in a child that ran no fork handlers, as after _Fork(). */
+bool tracing_is_ours(void);
 void tracing_finish(void);
 
 /* Once the record is in the table. `variety` is the store that may serve it, or NOT_POOLED. */

@@ -108,6 +108,12 @@ def exit_from_a_signal_handler_does_not_wait_for_its_own_thread(bench: Bench) ->
     assert replay(bench)["frees"] == 5
 
 
+def child_that_ran_no_fork_handlers_does_not_end_the_trace(bench: Bench) -> None:
+    steps = program(bench, "bare_fork", "pairs=9000")
+    bench.cupool("run", "--trace", NAME, "--", *steps).expect(0)
+    assert replay(bench)["frees"] == 9000
+
+
 def threads_share_one_trace(bench: Bench) -> None:
     stats = record(bench, "--", *program(bench, "threads=5000"))
     assert stats["frees"] == 20000 and not differences(stats, replay(bench))

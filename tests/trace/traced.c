@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -157,6 +158,15 @@ static void interrupted(void)
         api->get_scope("open", &scope, sizeof scope);
 }
 
+/* As _Fork() does, which older libcs lack. */
+static void fork_without_handlers(void)
+{
+    pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
+    if (!child)
+        exit(0);
+    EQUAL(waitpid(child, NULL, 0), child);
+}
+
 static void shout(void)
 {
     for (int i = 0; i < 1000; i++)
@@ -179,6 +189,7 @@ static const struct step {
              {"overtaken", overtaken},
              {"fork", fork_child},
              {"interrupted", interrupted},
+             {"bare_fork", fork_without_handlers},
              {"shout", shout},
              {"too_much", ask_for_too_much},
              {0}};
