@@ -87,6 +87,7 @@ void trace_file_close(struct trace_file *file)
     if (!inode_is_behind(file->descriptor, &file->status))
         return;
     syscall(SYS_ftruncate, file->descriptor, offset_of(file, file->at)); /* or zeros stay behind */
+    flock(file->descriptor, LOCK_UN); /* or a forked child keeps it locked */
     syscall(SYS_close, file->descriptor);
 }
 

@@ -114,6 +114,14 @@ def child_that_ran_no_fork_handlers_does_not_end_the_trace(bench: Bench) -> None
     assert replay(bench)["frees"] == 9000
 
 
+def child_that_outlives_the_program_does_not_keep_the_name(bench: Bench) -> None:
+    words = (bench.command, "run", "--trace", NAME, "--", *program(bench, "orphan"))
+    with _start(bench, *words) as first:
+        assert first.wait(timeout=120) == 0
+        record(bench, "--", *program(bench, "pairs=3"))
+    assert replay(bench)["frees"] == 3
+
+
 def threads_share_one_trace(bench: Bench) -> None:
     stats = record(bench, "--", *program(bench, "threads=5000"))
     assert stats["frees"] == 20000 and not differences(stats, replay(bench))

@@ -167,6 +167,14 @@ static void fork_without_handlers(void)
     EQUAL(waitpid(child, NULL, 0), child);
 }
 
+static void leave_a_child(void)
+{
+    if (!fork()) {
+        hold();
+        _exit(0);
+    }
+}
+
 static void shout(void)
 {
     for (int i = 0; i < 1000; i++)
@@ -190,6 +198,7 @@ static const struct step {
              {"fork", fork_child},
              {"interrupted", interrupted},
              {"bare_fork", fork_without_handlers},
+             {"orphan", leave_a_child},
              {"shout", shout},
              {"too_much", ask_for_too_much},
              {0}};
