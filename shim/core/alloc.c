@@ -274,8 +274,8 @@ CUresult memory_alloc(const struct request *request)
         result = attempt(request, &pressure);
     while (result == CUDA_ERROR_OUT_OF_MEMORY && pressure_relieve(&pressure));
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
-        tracing_failure(request->kind, request->size,
-                        pressure.device ? pressure.device->ordinal : NO_DEVICE);
+        tracing_failure_here(request->kind, request->size,
+                             request->from_current_pool ? request->stream : NULL);
     if (result)
         return result;
     if (books.options.fill != FILL_OFF)

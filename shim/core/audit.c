@@ -47,7 +47,7 @@ SLOW_PATH bool audit_admit(enum kind kind, uint64_t size, struct site **site)
     char place[SITE_TEXT];
     log_line(LOG_WARN, "CUPOOL_FAIL_AT fails allocation %" PRIu64 ", of %" PRIu64 " bytes, at %s",
              books.options.fail_at, size, site_describe(site_if(true), place));
-    tracing_failure(kind, size, NO_DEVICE);
+    tracing_failure_here(kind, size, NULL);
     return false;
 }
 

@@ -123,6 +123,20 @@ SLOW_PATH void tracing_failure(enum kind kind, uint64_t size, int device)
     books_unlock();
 }
 
+SLOW_PATH void tracing_failure_here(enum kind kind, uint64_t size, const void *stream)
+{
+    if (!*books.options.trace)
+        return;
+    int device = NO_DEVICE;
+    if (kind == KIND_DEVICE || kind == KIND_ASYNC || kind == KIND_ARRAY) {
+        struct context *context =
+            stream ? context_lock_for((CUstream)stream) : context_lock_current();
+        device = context ? context->device->ordinal : NO_DEVICE;
+        context_unlock(context);
+    }
+    tracing_failure(kind, size, device);
+}
+
 /* What a short form leaves out. */
 struct manner {
     uint64_t kind, flags, stream, context, device, site;

@@ -122,6 +122,15 @@ def child_that_outlives_the_program_does_not_keep_the_name(bench: Bench) -> None
     assert replay(bench)["frees"] == 3
 
 
+def failure_is_recorded_with_its_device(bench: Bench) -> None:
+    for flags, cause in (("--limit", "100M"), "full"), (("--fail-at", "3"), "injected"):
+        run(bench, *flags, "--", *program(bench, "async=30")).expect(0)
+        (process,) = bench.cupool("report", NAME, "--json").expect(0).json["processes"]
+        (failure,) = process["failures"]
+        assert (failure["device"], failure["cause"]) == (0, cause), failure
+        assert failure["live_bytes"] == process["peak_live_bytes"] > 0
+
+
 def threads_share_one_trace(bench: Bench) -> None:
     stats = record(bench, "--", *program(bench, "threads=5000"))
     assert stats["frees"] == 20000 and not differences(stats, replay(bench))

@@ -175,6 +175,12 @@ static void leave_a_child(void)
     }
 }
 
+static void fill_on_a_stream(void)
+{
+    for (CUdeviceptr block; !cuMemAllocAsync(&block, amount * MIB, gpu.first);)
+        ;
+}
+
 static void shout(void)
 {
     for (int i = 0; i < 1000; i++)
@@ -199,6 +205,7 @@ static const struct step {
              {"interrupted", interrupted},
              {"bare_fork", fork_without_handlers},
              {"orphan", leave_a_child},
+             {"async", fill_on_a_stream},
              {"shout", shout},
              {"too_much", ask_for_too_much},
              {0}};
