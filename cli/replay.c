@@ -135,6 +135,8 @@ int replay_main(int count, char **words)
     const char *stats_path = library_options()->stats;
     if (*stats_path && path_is_same(stats_path, *files))
         die("--stats or CUPOOL_STATS names the trace itself, %s", *files);
+    if (*stats_path && file_begins_with(stats_path, TRACE_MAGIC)) /* as after "--stats *.trace" */
+        die("--stats or CUPOOL_STATS would overwrite the trace %s; name another file", stats_path);
     size_t column_count = 1 + json_array_size(withs);
     struct column *columns = allocate(column_count * sizeof *columns);
     columns->name = "base";

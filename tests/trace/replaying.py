@@ -214,3 +214,11 @@ def every_released_format_replays(bench: Bench) -> None:
         assert not replayed["trace"]["warnings"]
         for key in "allocs", "peak_live_bytes", "live_bytes", "kinds", "scopes", "bad_frees":
             assert replayed[key] == stats[key], key
+
+
+def replay_writes_its_statistics_over_no_trace(bench: Bench) -> None:
+    record(bench, "--", *program(bench, "pairs=3"))
+    trace = (bench.folder / NAME).read_bytes()
+    (bench.folder / "other.trace").write_bytes(trace)
+    bench.cupool("replay", "--stats", "other.trace", NAME).expect(125, "would overwrite")
+    assert (bench.folder / "other.trace").read_bytes() == trace
