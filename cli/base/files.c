@@ -9,6 +9,7 @@
 #include <iconv.h>
 #include <inttypes.h>
 #include <libgen.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/random.h>
 #include <unistd.h>
@@ -149,6 +150,7 @@ static bool swap_in(int folder, const char *name, const struct stat *old, struct
 
 static bool replace(const char *path, struct contents contents, bool keeps_links)
 {
+    sighandler_t before = signal(SIGXFSZ, SIG_IGN); /* so that the draft is removed */
     char target[NAME_MAX + 1];
     int parent = output_enter_folder(dirname(text("%s", path)), true);
     int of_target = parent < 0 ? -1 : output_open_folder(path, target);
@@ -170,6 +172,7 @@ static bool replace(const char *path, struct contents contents, bool keeps_links
         close(parent);
     if (of_target >= 0)
         close(of_target);
+    signal(SIGXFSZ, before);
     errno = error;
     return replaced;
 }
