@@ -110,11 +110,6 @@ bool memory_reuse(struct context *context, const struct request *request)
            take_from_pool(context, request, false);
 }
 
-static bool takes_device_memory(enum kind kind)
-{
-    return kind == KIND_DEVICE || kind == KIND_ASYNC || kind == KIND_ARRAY;
-}
-
 SLOW_PATH static struct origin ask_origin(CUdeviceptr address)
 {
     unsigned type = 0, managed = 0;
@@ -186,7 +181,8 @@ static CUresult go_without_record(const struct request *request)
 
 SLOW_PATH static CUresult take_from_driver(struct context *context, const struct request *request)
 {
-    struct device *device = context && takes_device_memory(request->kind) ? context->device : NULL;
+    struct device *device =
+        context && kind_is_on_contexts_device(request->kind) ? context->device : NULL;
     if (!device_claim(device, request->size)) {
         request_hand_out(request, 0);
         return CUDA_ERROR_OUT_OF_MEMORY;

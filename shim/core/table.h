@@ -69,6 +69,11 @@ static inline void record_set_home(struct record *record, struct stream *stream)
     record->captured = stream == NULL;
 }
 
+static inline bool kind_is_on_contexts_device(enum kind kind)
+{
+    return kind == KIND_DEVICE || kind == KIND_ASYNC || kind == KIND_ARRAY;
+}
+
 struct device_usage {
     uint64_t reserved, async, async_peak;
 };

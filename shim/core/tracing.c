@@ -128,7 +128,7 @@ SLOW_PATH void tracing_failure_here(enum kind kind, uint64_t size, const void *s
     if (!*books.options.trace)
         return;
     int device = NO_DEVICE;
-    if (kind == KIND_DEVICE || kind == KIND_ASYNC || kind == KIND_ARRAY) {
+    if (kind_is_on_contexts_device(kind)) {
         struct context *context =
             stream ? context_lock_for((CUstream)stream) : context_lock_current();
         device = context ? context->device->ordinal : NO_DEVICE;

@@ -21,8 +21,7 @@ void tracing_start(void);
 void tracing_failure(enum kind kind, uint64_t size, int device);
 void tracing_set_site(const struct site *site); /* of this thread's next allocation */
 
-/* Without the lock. A failure on the device of the stream, or of the current context if that is
- * null. */
+/* Without the lock. On the device of the stream, or for null of the current context. */
 void tracing_failure_here(enum kind kind, uint64_t size, const void *stream);
 
 /* Without the lock. False too in a child that ran no fork handlers, as after _Fork(). */
