@@ -45,8 +45,8 @@ static void take_note(json_t *about, struct decoder *record)
                                             [NOTE_RANKS] = "ranks",
                                             [NOTE_GPU] = "gpu"};
     uint64_t note = record->fields[0];
-    if (note >= NOTES)
-        decoder_refuse(record, "%" PRIu64 " is no kind of note", note);
+    if (note >= NOTES) /* a later cupool may add some without a new version */
+        return;
     if (note == NOTE_WORD)
         append(about, record, "command", TRACE_MOST_WORDS);
     else if (note == NOTE_MODULE)

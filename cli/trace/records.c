@@ -19,7 +19,7 @@ struct records {
         uint64_t stream;
     } last_free;
     bool owes_order; /* the last record stands for two events */
-    size_t sites, open_scopes;
+    size_t sites, open_scopes, scopes_left_out;
     json_t *frames, *scopes; /* how often each name is open */
 };
 
@@ -113,6 +113,8 @@ static void take_alloc(struct records *self, struct event *event)
     } else {
         decoder_refuse(&self->record, "the first allocation is in the short form");
     }
+    if (block->returns && !self->frees)
+        decoder_refuse(&self->record, "a block comes back before any was freed");
     event->type = EVENT_ALLOC;
     event->block = *block;
     event->block.born = event->time;
@@ -188,20 +190,31 @@ static void take_wait(struct records *self, struct event *event)
     event->since = event->time - smaller(self->record.fields[1], event->time);
 }
 
-static void take_scope(struct records *self, struct event *event)
+/* A program that forgets to end a scope in a loop still has a trace worth reading. */
+static bool take_scope(struct records *self, struct event *event)
 {
     bool begins = self->record.fields[0];
     const char *name = event->name = self->record.text;
+    if (begins && self->open_scopes == TRACE_MOST_OPEN_SCOPES) {
+        if (!self->scopes_left_out++)
+            trace_warn(self->trace,
+                       "more than %d scopes are open at once, so \"%.100s\" and later ones are "
+                       "left out; does each begin have its end?",
+                       TRACE_MOST_OPEN_SCOPES, name);
+        return false;
+    }
     json_int_t open = json_integer_value(json_object_get(self->scopes, name)) + (begins ? 1 : -1);
+    if (open < 0 && self->scopes_left_out)
+        return false;
     if (open < 0)
         decoder_refuse(&self->record, "the scope \"%.100s\" ends, and has not begun", name);
-    if ((self->open_scopes += begins ? 1 : SIZE_MAX) > TRACE_MOST_OPEN_SCOPES)
-        decoder_refuse(&self->record, "more than %d scopes are open", TRACE_MOST_OPEN_SCOPES);
+    self->open_scopes += begins ? 1 : SIZE_MAX;
     if (open)
         json_object_set_new_nocheck(self->scopes, name, json_integer(open));
     else
         json_object_del(self->scopes, name);
     event->type = begins ? EVENT_SCOPE_BEGIN : EVENT_SCOPE_END;
+    return true;
 }
 
 static void take_hint(struct records *self, struct event *event)
@@ -279,8 +292,7 @@ static bool take(struct records *self, struct event *event)
         take_slab(self, event);
         return true;
     case TRACE_SCOPE:
-        take_scope(self, event);
-        return true;
+        return take_scope(self, event);
     case TRACE_START:
     case TRACE_NOTE:
     case TRACE_FRAME:

@@ -44,9 +44,25 @@ def half_written_record_is_left_out(bench: Bench) -> None:
         assert outcome.json["allocs"] == 1
 
 
-def _open_scopes(trace: Writer) -> None:
-    for _ in range(4097):
-        trace.scope("again", begins=True)
+def scopes_that_never_end_cost_only_a_warning(bench: Bench) -> None:
+    trace = Writer()
+    for _ in range(4096):
+        trace.scope("forgotten", begins=True)
+    trace.scope("late", begins=True)
+    trace.alloc(4096, MIB)
+    trace.scope("late", begins=False)
+    trace.save(bench.folder / NAME)
+    outcome = bench.cupool("replay", "--json", NAME).expect(0, "more than 4096 scopes", '"late"')
+    assert (outcome.json["peak_live_bytes"], list(outcome.json["scopes"])) == (MIB, ["forgotten"])
+
+
+def unknown_note_is_passed_over(bench: Bench) -> None:
+    trace = Writer()
+    trace.record("note", 99, text="of a later release")
+    trace.alloc(4096, MIB)
+    trace.save(bench.folder / NAME)
+    outcome = bench.cupool("replay", "--json", NAME).expect(0)
+    assert outcome.json["allocs"] == 1 and not outcome.errors
 
 
 def _use_contexts(trace: Writer) -> None:
@@ -66,6 +82,7 @@ def damaged_record_is_named_with_its_byte(bench: Bench) -> None:
         (lambda trace: trace.alloc(4096, 1), "0x1000 is allocated while it is live"),
         (lambda trace: trace.free(8192), "0x2000 is freed while it is not live"),
         (lambda trace: trace.free(4096, "array"), "0x1000 is freed while it is not live"),
+        (lambda trace: trace.alloc(8192, 1, returns=True), "before any was freed"),
         (lambda trace: trace.alloc(8192, 0), "a size is zero"),
         (lambda trace: trace.alloc(8192, 1, site=1), "1 is no call site"),
         (lambda trace: trace.alloc(8192, 1, device=64), "is no device"),
@@ -88,7 +105,6 @@ def damaged_record_is_named_with_its_byte(bench: Bench) -> None:
 
 def trace_beyond_a_limit_is_refused(bench: Bench) -> None:
     faults: list[tuple[Callable[[Writer], object], str]] = [
-        (_open_scopes, "more than 4096 scopes are open"),
         (_use_contexts, "more than 1024 contexts"),
         (_fill_the_universe, "must be damaged"),
         (lambda trace: trace.site(*[(trace.module("m"), 1)] * 65), "more than 64 frames"),
