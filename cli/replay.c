@@ -87,7 +87,7 @@ static void conclude(struct column *column, json_t *in_force, const char *stats_
     if (*stats_path && !file_replace(stats_path, statistics))
         die("cannot write %s: %s", stats_path, file_fault());
     set_text(column->result, "name", column->name);
-    json_object_set_new(column->result, "options", in_force);
+    json_object_set_new(column->result, "settings", in_force);
     set_number(column->result, "failed_allocs", column->replay->failed_allocs);
     json_object_set_new(column->result, "first_failure", describe_failure(column->replay));
     set_number(column->result, "recorded_failures", column->replay->recorded_failures);

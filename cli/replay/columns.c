@@ -96,7 +96,7 @@ void columns_print(const json_t *about, const json_t *results)
            text_of_count(number_at(about, "events"), "event"),
            (double)number_at(about, "duration_ns") / SECOND);
     const char *variable;
-    json_object_foreach (json_object_get(first, "options"), variable, value)
+    json_object_foreach (json_object_get(first, "settings"), variable, value)
         printf("  %s=%s\n", variable, json_string_value(value));
     putchar('\n');
     if (json_array_size(results) > 1)

@@ -1,8 +1,11 @@
 #include "report/document.h"
 
+#include "observe/values.h"
 #include "report/advice.h"
 #include "report/names.h"
 #include "sites/stack.h"
+
+#include <ctype.h>
 
 enum { SCHEMA = 1, FRAMES_FOR_PEOPLE = 3 };
 
@@ -126,14 +129,18 @@ static json_t *describe_failure(const struct process *process, const struct fail
 
 static void set_identity(json_t *object, const struct process *process)
 {
-    static const char *const copied[] = {"format", "ending", "events",  "host",     "rank",
-                                         "pid",    "gpu",    "command", "settings", "warnings"};
+    static const char *const copied[] = {"format", "ending",  "events",   "host",    "pid",
+                                         "gpu",    "command", "settings", "warnings"};
     set_text(object, "name", process->name);
     set_text(object, "file", process->path);
     for (size_t i = 0; i < sizeof copied / sizeof *copied; i++) {
         json_t *value = json_object_get(process->about, copied[i]);
         json_object_set(object, copied[i], value ? value : json_null());
     }
+    uint64_t rank;
+    const char *digits = text_at(process->about, "rank");
+    bool has_rank = isdigit((unsigned char)*digits) && value_parse_count(digits, &rank);
+    json_object_set_new(object, "rank", has_rank ? json_integer((json_int_t)rank) : json_null());
     json_object_set_new(object, "has_sites", json_boolean(process->has_sites));
     set_capped(object, "start_ns", process->start);
     set_capped(object, "duration_ns", process->duration);

@@ -141,6 +141,7 @@ def report_sums_ranks_by_the_clock(bench: Bench) -> None:
     report = report_of(bench, *files)
     starts = [(each["name"], each["start_ns"]) for each in report["processes"]]
     assert starts == [("rank 2", 0), ("rank 10", 15 * MS)]
+    assert [each["rank"] for each in report["processes"]] == [2, 10]
     assert (report["peak_live_bytes"], report["peak_time_ns"]) == (34 * MIB, 30 * MS)
     assert (report["duration_ns"], report["allocs"], report["waits"]["graph"]) == (65 * MS, 6, 2)
 

@@ -44,10 +44,10 @@ def replay_starts_from_the_recorded_options(bench: Bench) -> None:
     steps = ("--", *program(bench, "mixed=400"))
     plain = record(bench, STEADY, *steps)
     unpooled = record(bench, STEADY, "--pool=off", *steps)
-    assert replay(bench)["options"] == {"CUPOOL_DECAY": "off", "CUPOOL_POOL": "off"}
+    assert replay(bench)["settings"] == {"CUPOOL_DECAY": "off", "CUPOOL_POOL": "off"}
     columns = replay(bench, "--with", "pool=on", "--with", "POOL=1, --max-cached=0")
     first, second = columns["with"]
-    assert (first["name"], second["options"]["CUPOOL_MAX_CACHED"]) == ("pool=on", "0")
+    assert (first["name"], second["settings"]["CUPOOL_MAX_CACHED"]) == ("pool=on", "0")
     for stats, column in (unpooled, columns), (plain, first):
         assert all(stats[key] == column[key] for key in MEMORY)
     assert second["driver_allocs"] > first["driver_allocs"]
