@@ -35,14 +35,19 @@ static void print_help(FILE *to)
           to);
 }
 
+static bool asks_for_help(const char *word)
+{
+    return !strcmp(word, "--help") || !strcmp(word, "-h") || !strcmp(word, "help");
+}
+
 static int dispatch(int count, char **words)
 {
     if (!strcmp(*words, "--version")) {
         puts("cupool " CUPOOL_VERSION);
         return 0;
     }
-    if (!strcmp(*words, "--help") || !strcmp(*words, "-h") || !strcmp(*words, "help")) {
-        if (count > 1)
+    if (asks_for_help(*words)) {
+        if (count > 1 && !asks_for_help(words[1]))
             return dispatch(2, (char *[]){words[1], "--help", NULL});
         print_help(stdout);
         return 0;

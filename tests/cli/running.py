@@ -177,7 +177,8 @@ def help_and_manual_page_have_every_flag(bench: Bench) -> None:
     page = (ROOT / "cli/cupool.1").read_text().replace("\\-", "-")
     variables = bench.cupool("info", "--json").json["options"]
     settings = {"--" + name[len("CUPOOL_") :].lower().replace("_", "-") for name in variables}
-    bench.cupool("--help").expect(0, *COMMANDS)
+    for words in (["--help"], ["help", "help"], ["help", "--help"], ["-h", "-h"]):
+        bench.cupool(*words).expect(0, *COMMANDS)
     for command in COMMANDS:
         flags = _flags_of(bench, command)
         assert settings < set(flags)
