@@ -7,7 +7,10 @@
 
 #include "faults.h"
 
-/* A sanitizer calls these before it is ready. It must still get the calls, as it gets free()'s. */
+/*
+ * A sanitizer calls these before it is ready, and again before each new thread is. It must still
+ * get the calls, as it gets free()'s.
+ */
 #define UNSANITIZED __attribute__((no_sanitize("address", "thread", "undefined")))
 #define NEXT(name) (__interceptor_##name ? __interceptor_##name : __libc_##name)
 #define DECLARE(name) __typeof__(name) __libc_##name, __attribute__((weak)) __interceptor_##name
@@ -44,7 +47,7 @@ void allocator_start(void)
     started = makes_attempts = true;
 }
 
-static bool contains(const struct code *code, const void *address)
+UNSANITIZED static bool contains(const struct code *code, const void *address)
 {
     return (uintptr_t)address - code->start < code->size;
 }
@@ -53,7 +56,7 @@ static bool contains(const struct code *code, const void *address)
  * Within an attempt, what glibc allocates is for cupool: a file, a thread, a tree's node. On
  * another thread it may be for a sanitizer.
  */
-static bool fails_for(const void *caller)
+UNSANITIZED static bool fails_for(const void *caller)
 {
     bool is_cupools =
         makes_attempts ? !contains(&driver_code, caller) : contains(&cupool_code, caller);
