@@ -35,7 +35,7 @@ static void check_ranges(const struct options *options)
     REQUIRE(is_amount(options->max_cached) && is_amount(options->max_cached_pinned));
     REQUIRE(is_amount(options->limit) && (options->limit.bytes || options->limit.share > 0));
     REQUIRE(!options->guard || (options->guard >= 512 && options->guard <= 1 << 20));
-    REQUIRE(is_path(options->stats) && is_path(options->reports));
+    REQUIRE(is_path(options->stats) && is_path(options->trace) && is_path(options->reports));
 }
 
 /* Letter case and space around it change nothing, and a bad value leaves the option as it was. */
