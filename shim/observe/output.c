@@ -242,14 +242,22 @@ static void await_turn(int file)
         clock_sleep(MILLISECOND);
 }
 
+static bool names_descriptor(const char *path, const char *usual_name, int number)
+{
+    char in_dev[32], in_proc[32];
+    snprintf(in_dev, sizeof in_dev, "/dev/fd/%d", number);
+    snprintf(in_proc, sizeof in_proc, "/proc/self/fd/%d", number);
+    return !strcmp(path, usual_name) || !strcmp(path, in_dev) || !strcmp(path, in_proc);
+}
+
 static int open_empty(const char *path)
 {
     /* Opening these by name would truncate the file that the program's output goes to. */
-    if (!strcmp(path, "/dev/stdout")) {
+    if (names_descriptor(path, "/dev/stdout", STDOUT_FILENO)) {
         fflush(stdout);
         return dup(STDOUT_FILENO);
     }
-    if (!strcmp(path, "/dev/stderr"))
+    if (names_descriptor(path, "/dev/stderr", STDERR_FILENO))
         return dup(STDERR_FILENO);
 
     int file = output_open(path, O_CREAT | O_NONBLOCK);

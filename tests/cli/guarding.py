@@ -90,6 +90,10 @@ def statistics_go_through_own_links_and_descriptors(bench: Bench) -> None:
     assert json.loads((bench.folder / "stats.json").read_text())["allocs"]
     for name in ("/dev/stdout", "/dev/stderr", "/dev/fd/1", "/proc/self/fd/2"):
         _run(bench, "--stats", name, '"peak_live_bytes"')
+        (bench.folder / "log").write_text("earlier\n")
+        script = f'"$0" run --stats {name} "$1" >>log 2>&1'
+        bench.run("sh", "-c", script, bench.command, bench.client).expect(0)
+        assert (bench.folder / "log").read_text().startswith("earlier\n"), name
     script = '"$0" run --stats /dev/fd/7 "$1" 7>seven.json'
     bench.run("sh", "-c", script, bench.command, bench.client).expect(0)
     assert json.loads((bench.folder / "seven.json").read_text())["allocs"]
