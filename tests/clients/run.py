@@ -252,7 +252,8 @@ def perform(run: Run, bare_output: str | None, is_first: bool) -> str:
         if run.emulator:
             command, settings = emulate(run.emulator, command, settings)
         outcome = execute(command, settings, folder, run.case.time_out_s)
-        untraced = list(missing_from_traces(run.build, traces, outcome.files))
+        traced = "CUPOOL_TRACE" in settings
+        untraced = list(missing_from_traces(run.build, traces, outcome.files)) if traced else []
     try:
         check_status(run, outcome)
         check_output(run, outcome)

@@ -14,6 +14,11 @@ ROOMY = ("--device-memory=1000T", "--limit=unlimited")
 
 def missing_from_traces(build: Path, folder: Path, files: dict[str, str]) -> Iterator[str]:
     command = build / "cli/cupool"
+    for name, stats_text in files.items():
+        pid = name.removeprefix("stats-").removesuffix(".json")
+        has_allocated = pid.isdecimal() and json.loads(stats_text)["allocs"]
+        if has_allocated and not (folder / f"{pid}.trace").exists():
+            yield f"process {pid} has left no trace"
     for trace in folder.glob("*.trace") if command.exists() else ():
         words = [str(command), "replay", "--json", *ROOMY, str(trace)]
         done = subprocess.run(words, capture_output=True, text=True)
