@@ -15,7 +15,7 @@ concurrency:
 jobs:
   ci:
     runs-on: ubuntu-latest
-    timeout-minutes: 60
+    timeout-minutes: 90
     # The scripts install packages only as root, and the linters' versions are Debian 12's.
     container:
       image: debian:12
