@@ -49,7 +49,7 @@ class Trial:
         live, reserved = (
             (stats[key], replayed[key]) for key in ("peak_live_bytes", "peak_reserved_bytes")
         )
-        good = live[0] == live[1] and abs(reserved[1] / reserved[0] - 1) <= TOLERANCE
+        good: bool = live[0] == live[1] and abs(reserved[1] / reserved[0] - 1) <= TOLERANCE
         print(
             f"{'ok    ' if good else 'FAILED'} {name}: {stats['allocs']} allocations;",
             f"live {live[0]}, replayed {live[1]};",
