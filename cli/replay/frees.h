@@ -24,7 +24,7 @@ void frees_begin(struct frees *frees, const struct event *event, struct model_st
                  struct block *block);
 
 /* For an EVENT_ORDER or EVENT_WAIT. */
-void frees_end(struct frees *frees, const struct event *ending);
+void frees_end(struct frees *frees, const struct event *event);
 
 /* Ends those that are under way in the context. */
 void frees_end_in(struct frees *frees, const struct model_context *context);

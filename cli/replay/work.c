@@ -134,7 +134,7 @@ void work_note_done(struct machine *machine, uint64_t handle, uint64_t frees)
 void work_forget(struct model_context *context)
 {
     while (context->streams)
-        forget((struct model_stream *)context->streams);
+        forget((struct model_stream *)context->streams); /* NOLINT(*.Malloc): it leaves the set */
 }
 
 bool work_has_completed(void *store, void *behind, bool wait)

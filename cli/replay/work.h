@@ -7,12 +7,12 @@
 void work_park(struct model_store *store, struct block *block, uint64_t stream);
 
 /* The same, where the stream may have it again at once. */
-void work_stash(struct model_store *store, struct block *block, uint64_t stream);
+void work_stash(struct model_store *store, struct block *block, uint64_t handle);
 
 /* pool_reuse() for work on that stream. */
-struct block *work_reuse_for(struct model_store *store, uint64_t stream, uint64_t size);
+struct block *work_reuse_for(struct model_store *store, uint64_t handle, uint64_t size);
 
-void work_note_done(struct machine *machine, uint64_t stream, uint64_t frees);
+void work_note_done(struct machine *machine, uint64_t handle, uint64_t frees);
 
 /* After the context's pools have been abandoned. */
 void work_forget(struct model_context *context);

@@ -15,9 +15,9 @@ struct context {
     CUresult fault;
     unsigned draining; /* threads that are waiting inside a free */
     unsigned peers;    /* a bit for each device whose memory its kernels may touch */
+    unsigned unprinted_lines;
     size_t stack_size;
     size_t local_memory;
-    unsigned unprinted_lines;
     struct mark fence;
     struct stream *legacy_stream;
 };

@@ -143,7 +143,7 @@ static void fork_child(void)
 static void leave(int signal)
 {
     (void)signal;
-    exit(0);
+    exit(0); /* NOLINT(bugprone-signal-handler): programs do, and that is what is tested */
 }
 
 /* Reading a scope takes no lock of libc's, which the exit would need too. */

@@ -310,7 +310,8 @@ static void free_the_leaving_block(void)
 SCENARIO(address_gets_a_new_owner_before_its_free_has_returned)
 {
     gpu_open();
-    CUdeviceptr old = leaving = managed_block(4 * MIB), block;
+    CUdeviceptr old = managed_block(4 * MIB), block;
+    leaving = old;
     pthread_t freeing = start_thread(free_the_leaving_block);
     while ((block = managed_block(3 * MIB)) != old && leaving) {
         OK(cuMemFree(block));
