@@ -5,6 +5,7 @@
 #include "base/files.h"
 #include "base/flags.h"
 #include "base/library.h"
+#include "base/replace.h"
 #include "gate/baseline.h"
 #include "gate/judge.h"
 #include "gate/report.h"

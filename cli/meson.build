@@ -16,7 +16,8 @@ subdir('report')
 
 command = executable('cupool',
   'main.c', 'check.c', 'compare.c', 'info.c', 'run.c',
-  'base/child.c', 'base/files.c', 'base/flags.c', 'base/library.c', 'base/text.c', 'base/tree.c',
+  'base/child.c', 'base/files.c', 'base/flags.c', 'base/folders.c', 'base/library.c',
+  'base/replace.c', 'base/text.c', 'base/tree.c',
   'gate/baseline.c', 'gate/blame.c', 'gate/entry.c', 'gate/judge.c', 'gate/junit.c',
   'gate/markdown.c', 'gate/measure.c', 'gate/misuse.c', 'gate/report.c', 'gate/suppressions.c',
   'gate/verdict.c', 'gate/wildcard.c',

@@ -4,6 +4,7 @@
 #include "base/files.h"
 #include "base/flags.h"
 #include "base/library.h"
+#include "base/replace.h"
 #include "replay/columns.h"
 #include "replay/fit.h"
 #include "replay/settings.h"

@@ -3,6 +3,7 @@
 
 #include "base/files.h"
 #include "base/flags.h"
+#include "base/replace.h"
 #include "report/document.h"
 #include "report/outputs.h"
 

@@ -1,6 +1,7 @@
 #include "base/child.h"
 
-#include "base/files.h"
+#include "base/folders.h"
+#include "base/replace.h"
 #include "observe/clock.h"
 
 #include <errno.h>

@@ -1,6 +1,7 @@
 #include "gate/baseline.h"
 
 #include "base/files.h"
+#include "base/replace.h"
 #include "gate/blame.h"
 
 #include <errno.h>

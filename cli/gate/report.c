@@ -1,6 +1,7 @@
 #include "gate/report.h"
 
 #include "base/files.h"
+#include "base/folders.h"
 #include "base/library.h"
 
 #include <errno.h>

@@ -5,7 +5,8 @@ endif
 traced = executable('traced', 'traced.c', include_directories: ['../clients', '../../include'],
   link_with: support, kwargs: on_driver)
 log_events = executable('log-events', 'log_events.c',
-  objects: command.extract_objects('base/files.c', 'base/text.c', 'base/tree.c', 'trace/about.c',
+  objects: command.extract_objects('base/files.c', 'base/folders.c',
+    'base/text.c', 'base/tree.c', 'trace/about.c',
     'trace/cells.c', 'trace/decoder.c', 'trace/input.c', 'trace/lines.c', 'trace/live.c',
     'trace/records.c', 'trace/rmm_clock.c', 'trace/rmm_header.c', 'trace/rmm_log.c',
     'trace/rmm_values.c', 'trace/trace.c'),
