@@ -9,6 +9,8 @@
 #include "replay/fit.h"
 #include "replay/settings.h"
 
+#include <errno.h>
+
 static bool wants_json, wants_fit;
 static const char *device_memory_text;
 static json_t *withs;
@@ -86,7 +88,7 @@ static void conclude(struct column *column, json_t *in_force, const char *stats_
     if (!(column->result = json_loads(statistics, 0, &error)))
         die("cannot read the replay's statistics: %s", error.text);
     if (*stats_path && !file_replace(stats_path, statistics))
-        die("cannot write %s: %s", stats_path, file_fault());
+        die("cannot write %s: %s", stats_path, output_fault(errno));
     set_text(column->result, "name", column->name);
     json_object_set_new(column->result, "settings", in_force);
     set_number(column->result, "failed_allocs", column->replay->failed_allocs);

@@ -9,7 +9,7 @@ import subprocess
 import time
 from pathlib import Path
 
-from harness import Bench
+from harness import Bench, Skip
 from traces import MIB, NAME, differences, program, record, replay, run
 from writer import Writer
 
@@ -222,3 +222,15 @@ def replay_writes_its_statistics_over_no_trace(bench: Bench) -> None:
     (bench.folder / "other.trace").write_bytes(trace)
     bench.cupool("replay", "--stats", "other.trace", NAME).expect(125, "would overwrite")
     assert (bench.folder / "other.trace").read_bytes() == trace
+
+
+def replay_names_a_planted_link_as_the_cause(bench: Bench) -> None:
+    if os.geteuid():
+        raise Skip("only root can make a link that is another user's")
+    Writer().save(bench.folder / NAME)
+    bench.folder.chmod(0o1777)
+    (bench.folder / "victim").write_text("precious")
+    (bench.folder / "out.json").symlink_to("victim")
+    os.lchown(bench.folder / "out.json", 12345, 12345)
+    bench.cupool("replay", NAME, "--stats=out.json").expect(125, "may have planted")
+    assert (bench.folder / "victim").read_text() == "precious"
