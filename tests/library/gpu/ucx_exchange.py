@@ -34,11 +34,11 @@ class Endpoint:
         for call in ("init_version", "worker_create", "worker_get_address", "ep_create"):
             getattr(ucp, f"ucp_{call}").restype = ctypes.c_int8
         ucp.ucp_request_check_status.restype = ctypes.c_int8
-        context, address, length = c_void_p(), c_void_p(), c_size_t()
-        self.worker, self.handle = c_void_p(), c_void_p()
+        address, length = c_void_p(), c_size_t()
+        self.context, self.worker, self.handle = c_void_p(), c_void_p(), c_void_p()
         with_tags = parameters(1, 1)
-        ok(ucp.ucp_init_version(1, 15, with_tags, None, byref(context)))
-        ok(ucp.ucp_worker_create(context, parameters(), byref(self.worker)))
+        ok(ucp.ucp_init_version(1, 15, with_tags, None, byref(self.context)))
+        ok(ucp.ucp_worker_create(self.context, parameters(), byref(self.worker)))
         ok(ucp.ucp_worker_get_address(self.worker, byref(address), byref(length)))
         peer.send(ctypes.string_at(address, length.value))
         theirs = ctypes.create_string_buffer(peer.recv(1 << 16))
@@ -71,6 +71,11 @@ class Endpoint:
             except BlockingIOError:
                 pass
 
+    def close(self):
+        """Left to its exit handlers, UCX 1.22 complains that the driver has shut down."""
+        self.ucp.ucp_worker_destroy(self.worker)
+        self.ucp.ucp_cleanup(self.context)
+
 
 def exchange(is_sender, peer, libucp, fixed_size):
     """Returns the time of a message, once every buffer has been used."""
@@ -97,6 +102,7 @@ def exchange(is_sender, peer, libucp, fixed_size):
             right = ctypes.string_at(copy, size.value).count(number)
             assert right == size.value, f"message {number} has {size.value - right} wrong bytes"
     endpoint.serve_until_both_are_done(peer)
+    endpoint.close()
     later = times[MESSAGES // 2 :]
     return sum(later) / len(later)
 

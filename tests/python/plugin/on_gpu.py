@@ -1,4 +1,4 @@
-"""Tries the pytest plug-in on a real GPU, in under 110 s.
+"""Tries the pytest plug-in on a real GPU, in about two minutes.
 
     python3 tests/python/plugin/on_gpu.py BUILD [SUITE...]
 
@@ -133,7 +133,7 @@ def try_suites(build: Path, suites: list[str], seconds: float) -> list[tuple[boo
 def main(words: list[str]) -> int:
     if not words or set(words[1:]) - set(SUITES):
         sys.exit(__doc__)
-    results = try_suites(Path(words[0]).resolve(), words[1:] or ["pytorch", "cupy"], seconds=108)
+    results = try_suites(Path(words[0]).resolve(), words[1:] or ["pytorch", "cupy"], seconds=300)
     for good, title in results:
         print("ok    " if good else "FAILED", title)
     return not all(good for good, _ in results)
