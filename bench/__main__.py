@@ -16,9 +16,19 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from bench import arguments, case_runs, footprint, long_trace, results, rounds, tabulation, targets
+from bench import (
+    arguments,
+    case_runs,
+    footprint,
+    long_trace,
+    results,
+    rounds,
+    tabulation,
+    targets,
+    third_party,
+)
 from bench.cases import CASES
-from bench.judging import judge
+from bench.judging import judge, judge_all
 from bench.results import Result
 from bench.workloads import AUTO, BARE, WITHOUT_GPU, WORKLOADS, Way, Workload
 
@@ -114,7 +124,9 @@ def report(name: str, result: Result, also: list[Way]) -> str:
 
 
 def summarise(measured: dict[str, Result]) -> int:
-    verdicts = [each for item in measured.items() for each in judge(*item) if each.target]
+    if third_party.verdicts(measured):
+        print(f"\n## third_party\n\n{third_party.tabulate(measured)}")
+    verdicts = [each for each in judge_all(measured) if each.target]
     missed = [verdict for verdict in verdicts if verdict.met is False]
     met = sum(verdict.met is True for verdict in verdicts)
     troubled = [name for name, result in measured.items() if result.problems()]

@@ -8,8 +8,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from bench import rmm_logs
-from bench.cases import GROUPS
-from bench.judging import ALL
+from bench.judging import ALL, GROUPS
 from bench.workloads import TITLES, WITHOUT_GPU, Way
 
 
@@ -42,7 +41,7 @@ def make_parser(description: str) -> argparse.ArgumentParser:
         "workloads",
         nargs="*",
         metavar="WORKLOAD",
-        help=f"of: {', '.join(ALL)}; a group of cases, of: {', '.join(GROUPS)}; "
+        help=f"of: {', '.join(ALL)}; a group, of: {', '.join(GROUPS)}; "
         "or a further trace to replay, in RMM's form: FILE.csv[.xz]",
     )
     add("--no-gpu", action="store_true", help="only what needs no GPU; the default without one")
@@ -78,8 +77,7 @@ def choose_workloads(options: argparse.Namespace) -> None:
     files = [word for word in options.workloads if word.endswith((".csv", ".csv.xz"))]
     words = ["traces" if word in files else word for word in options.workloads]
     check_known("workload", words, (*ALL, *GROUPS))
-    groups = {group: [case.name for case in members] for group, members in GROUPS.items()}
-    named = [name for word in words for name in groups.get(word, [word])]
+    named = [name for word in words for name in GROUPS.get(word, [word])]
     if options.no_gpu and (needy := [name for name in named if name not in WITHOUT_GPU]):
         raise ValueError(f"{needy[0]} needs a GPU; these do not: {', '.join(WITHOUT_GPU)}")
     options.workloads = list(dict.fromkeys(named or (WITHOUT_GPU if options.no_gpu else ALL)))

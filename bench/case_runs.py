@@ -18,10 +18,9 @@ from typing import Any
 from bench.cases import Case
 from bench.results import Result
 from bench.turns import Entry, Failure, environment_for, read_stats
-from bench.workloads import Way
+from bench.workloads import Way, python_path
 
 EXIT_SKIP = 77
-ROOT = Path(__file__).resolve().parents[1]
 
 
 @dataclass
@@ -41,8 +40,7 @@ def entry_for(case: Case, way: Way, build: Path) -> Entry | str:
         if not importlib.util.find_spec("torch"):
             return "Python has no torch"
         command = [sys.executable, "-m", "bench.gpu.torch_cases"]
-        folders = filter(None, [str(ROOT), os.environ.get("PYTHONPATH")])
-        settings = settings | {"PYTHONPATH": os.pathsep.join(folders)}
+        settings = settings | python_path()
     else:
         command = [str(build / "bench/limits/cases")]
         if not Path(command[0]).exists():

@@ -1,10 +1,9 @@
 """Makes the docs' figures from what scripts/bench --json wrote.
 
 The files' workloads replace those of the same names in docs/performance.json, and the others stay.
-From that come docs/performance.svg, which needs matplotlib, and the tables in docs/performance.md
-and bench/README.md, each between `<!-- generated: NAME -->` and `<!-- end -->`. The names are run,
-targets, programs, frameworks, memory, mixed, async, pairs, launches, host, capacity, latency and
-compaction.
+From that come docs/performance.svg, which needs matplotlib, and the tables in docs/performance.md,
+bench/README.md and README.md, each between `<!-- generated: NAME -->` and `<!-- end -->`. The names
+are run, targets, headline and memory, each workload's section, and each group of cases.
 """
 
 from __future__ import annotations
@@ -15,16 +14,16 @@ import re
 import sys
 from pathlib import Path
 
-from bench import chart, results, tabulation
+from bench import chart, results, tabulation, third_party
 from bench.cases import GROUPS
 from bench.host_targets import TRACE_STATS
-from bench.judging import ALL, judge
+from bench.judging import ALL, judge_all
 from bench.results import Result
 from bench.targets import figure
 from bench.workloads import WORKLOADS
 
 MARKED = re.compile(r"(<!-- generated: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
-PAGES = ("docs/performance.md", "bench/README.md")
+PAGES = ("docs/performance.md", "bench/README.md", "README.md")
 
 
 def about_run(measured: dict[str, Result]) -> str:
@@ -50,7 +49,7 @@ def sections(measured: dict[str, Result]) -> dict[str, str]:
     trained = {name: each for name, each in ordered.items() if name in ("resnet", "transformer")}
     made = {
         "run": about_run(ordered),
-        "targets": tabulation.by_target(each for item in ordered.items() for each in judge(*item)),
+        "targets": tabulation.by_target(judge_all(ordered)),
         "memory": tabulation.memory(trained),
     }
     made |= {group: tabulation.cases(members, ordered) for group, members in GROUPS.items()}
@@ -59,6 +58,8 @@ def sections(measured: dict[str, Result]) -> dict[str, str]:
         shown = [ordered[name] for name in names if name in ordered]
         unit = tabulation.unit_of(section)
         made[section] = tabulation.times(shown, unit, lambda time: figure(time.median))
+    made["third_party"] = third_party.tabulate(ordered)
+    made["headline"] = third_party.tabulate(ordered, in_full=False)
     return made
 
 

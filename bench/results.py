@@ -33,6 +33,11 @@ def direct(way: str) -> str:
     return f"{way}_direct"
 
 
+def whole(row: str) -> str:
+    """The name for the times of that row's whole process."""
+    return f"{row}_process"
+
+
 @dataclass
 class Result:
     """One workload's figures."""

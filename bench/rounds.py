@@ -11,11 +11,12 @@ import contextlib
 import tempfile
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from bench.results import Result
+from bench.results import Result, whole
 from bench.turns import Entry, Failure, Player
 
 STARTING_TIMEOUTS = 4  # starting may take this many times as long as a turn
@@ -32,6 +33,8 @@ class Plan:
     # Ways that need only a rough figure. They play the first round, and pair with its turns.
     rough: tuple[str, ...] = ()
     threaded: bool = False
+    # Also times each process from start to exit. That needs rounds that start one at a time.
+    whole: bool = False
 
 
 def rotated(players: list[Item], turn: int) -> list[Item]:
@@ -61,10 +64,13 @@ class Round:
             self.result.failed[player.entry.way] = f"{failure}\n{errors}".strip()
 
     def each_within(self, seconds: float, action: Callable[[Player, float], None]) -> None:
+        """All at once, so that no process's time includes a wait for another."""
         deadline = time.monotonic() + seconds
-        for player in list(self.players):
+        threads = ThreadPoolExecutor(len(self.players) or 1)
+        for player, done in [(p, threads.submit(action, p, deadline)) for p in self.players]:
             with self.dropping_on_failure(player):
-                action(player, deadline)
+                done.result()
+        threads.shutdown()  # not on an interrupt, which must go on to stop the processes
 
     def start(self, entries: list[Entry], cleanup: contextlib.ExitStack) -> None:
         folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
@@ -101,6 +107,11 @@ class Round:
         for player in self.players:
             player.dismiss()
         self.each_within(self.timeout, lambda each, end: each.finish(self.result, end))
+        if self.plan.whole:
+            for each in self.players:
+                self.result.note_times(
+                    whole(each.rows[0]), {each.entry.way: each.busy_seconds * 1e6}
+                )
 
 
 def measure(result: Result, entries: list[Entry], plan: Plan, timeout: float) -> None:

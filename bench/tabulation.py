@@ -9,7 +9,7 @@ from bench.results import Result, Spread
 from bench.targets import MIB, Verdict, with_spread
 from bench.workloads import DIRECT_TITLES, TITLES
 
-WHOLE_PROGRAMS = ("programs", "frameworks")
+WHOLE_PROGRAMS = ("third_party", "programs", "frameworks")
 MOST_WAYS_ACROSS = 5
 MOST_WINS_LISTED = 4
 
@@ -46,7 +46,7 @@ def times(results: list[Result], unit: str, show: Callable[[Spread], str] = with
         for result in results
         for row, ways in result.times.items()
     }
-    return grid(f"{unit} a step", cells)
+    return grid(f"{unit} a step", cells) if cells else "Not measured."
 
 
 def memory(results: dict[str, Result]) -> str:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from bench.results import Result, Spread, direct, in_whole_pages
-from bench.workloads import TITLES
+from bench.workloads import THIRD_PARTY, TITLES
 
 MIB = 1 << 20
 RESERVED_FACTOR = 1.15
@@ -131,6 +131,25 @@ class NotSlower:
 
 
 @dataclass(frozen=True)
+class WithinNoise:
+    """The noise is how far the control's quartiles lie from 1, on whichever side is further."""
+
+    rows: str
+    text: str = "not slower than bare"
+    way: str = "auto"
+    other: str = "bare"
+    control: str = "bare_again"  # a way that runs the same code as the other
+
+    def judge(self, row: str, result: Result) -> Verdict:
+        target = f"{self.text}, beyond the control's noise"
+        if not result.has(row, self.way, self.other, self.control):
+            return Verdict(row, target)
+        ratio, control = (result.ratio(row, way, self.other) for way in (self.way, self.control))
+        measured = f"{as_ratio(ratio)}, control {as_ratio(control)}"
+        return Verdict(row, target, measured, ratio.median <= max(control.high, 1 / control.low))
+
+
+@dataclass(frozen=True)
 class Microseconds:
     rows: str
     limit: float
@@ -177,6 +196,11 @@ class NearBarePeak:
 PLUGINS = ("plugin", "plugin_opened")
 AGAINST_WAIT = AtMost("(?!floor_).*", 1.05, "wait", "`wait`")
 TARGETS: list[Target] = [
+    WithinNoise("|".join(program.name for program in THIRD_PARTY)),
+    SpeedUp("jax_platform", 1.8),
+    AtMost("cupy_managed_kmeans", 1.30, "own", "CuPy's managed pool"),
+    WithinNoise("(managed|array|mapped)_.*", "a round is not slower than bare"),
+    SpeedUp("managed_gpu_16MiB|array_pair", 20),
     AtMost("cupy_stencil", 1.05, "own", "its own pool"),
     AtMost("resnet", 1.20, "own", "its own pool"),
     AtMost("transformer", 1.30, "own", "its own pool"),
@@ -208,14 +232,14 @@ TARGETS: list[Target] = [
     SpeedUp("camera_threads_pinned|async_4MiB_sync", 10),
     NotSlower("camera_threads|numba_arrays|jax_eager"),
     Microseconds(r"malloc_\d.*", 1),
-    AGAINST_WAIT,
 ]
 
 
 def verdicts(result: Result) -> list[Verdict]:
+    held = [*TARGETS, AGAINST_WAIT] if "wait" in result.ways() else TARGETS
     return [
         target.judge(row, result)
         for row in result.times
-        for target in TARGETS
+        for target in held
         if re.fullmatch(target.rows, row)
     ]

@@ -192,24 +192,26 @@ class Publishing(unittest.TestCase):
         self.assertIn("| 6 of 12 |", line)
         self.assertEqual(line.count("**2.00×"), 6)
 
-    def test_the_check_fails_if_either_page_is_stale_or_has_no_tables(self) -> None:
+    def test_the_check_fails_if_any_page_is_stale_or_has_no_tables(self) -> None:
         measured = {"resnet": Result("GPU", {"resnet": {"auto": [3], "own": [2]}})}
         fresh = publish.fill(self.PAGE, publish.sections(measured))
-        for texts in (fresh, fresh), (self.PAGE, fresh), (fresh, self.PAGE), (fresh, ""):
+        good = [fresh] * len(publish.PAGES)
+        stale = [[*good[:at], self.PAGE, *good[at + 1 :]] for at in range(len(good))]
+        for texts in good, *stale, [*good[1:], ""]:
             with tempfile.TemporaryDirectory() as root:
                 for page, text in zip(publish.PAGES, texts):
-                    Path(root, page).parent.mkdir()
+                    Path(root, page).parent.mkdir(exist_ok=True)
                     Path(root, page).write_text(text)
                 results.save(measured, Path(root, "docs/performance.json"))
                 command = [sys.executable, "-m", "bench.publish", "--check", "--root", root]
                 status = subprocess.run(command, capture_output=True).returncode
-                self.assertEqual(status, int(texts != (fresh, fresh)))
+                self.assertEqual(status, int(texts != good))
 
     def publish_over(self, old: Result, name: str, new: Result, *flags: str) -> tuple[str, str]:
         """What it says, and the page that it leaves, over earlier figures for resnet."""
         with tempfile.TemporaryDirectory() as root:
             for page in publish.PAGES:
-                Path(root, page).parent.mkdir()
+                Path(root, page).parent.mkdir(exist_ok=True)
                 Path(root, page).write_text(self.PAGE + self.PAGE.replace("targets", "latency"))
             results.save({"resnet": old}, Path(root, "docs/performance.json"))
             results.save({name: new}, Path(root, "new.json"))

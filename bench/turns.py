@@ -82,6 +82,9 @@ class Player:
         self.entry = entry
         self.rows: list[str] = []
         self.unread = b""
+        # The process's time from its start to its exit, less its waits for the other ways.
+        self.busy_seconds = 0.0
+        self.woken = time.monotonic()
         self.stats = folder / f"{entry.way}.json"
         self.errors = folder / f"{entry.way}.errors"
         with self.errors.open("w") as errors:
@@ -117,10 +120,14 @@ class Player:
         except subprocess.TimeoutExpired:
             raise Failure("timed out") from None
 
+    def note_idle(self) -> None:
+        self.busy_seconds += time.monotonic() - self.woken
+
     def expect(self, word: str, deadline: float) -> list[str]:
         words = self.hear(word, deadline)
         if words is None:
             raise Failure(f"ended early, with exit status {self.exit_status(deadline)}")
+        self.note_idle()
         return words
 
     def learn_rows(self, deadline: float) -> None:
@@ -128,6 +135,7 @@ class Player:
 
     def take_turn(self, row: str, timeout: float) -> tuple[dict[str, float], str]:
         """The microseconds by way, and the checksum."""
+        self.woken = time.monotonic()
         with contextlib.suppress(BrokenPipeError):  # the answer's absence will say more
             self.input.write(f"{row}\n".encode())
         words = self.expect("@turn", time.monotonic() + timeout)
@@ -153,11 +161,13 @@ class Player:
     def dismiss(self) -> None:
         with contextlib.suppress(OSError):  # on one CPU, the ways would exit one after another
             os.sched_setaffinity(self.process.pid, os.sched_getaffinity(0))
+        self.woken = time.monotonic()
         self.input.close()
 
     def finish(self, result: Result, deadline: float) -> None:
         memory = self.hear("@memory", deadline)
         status = self.exit_status(deadline)
+        self.note_idle()
         if status:
             raise Failure(f"exit status {status}")
         way = self.entry.way

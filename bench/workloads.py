@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import os
 import sys
 import tempfile
 from dataclasses import dataclass, field
@@ -12,7 +13,15 @@ from bench.results import direct
 from bench.rounds import Plan
 from bench.turns import Entry
 
-FRAMEWORKS = Path(__file__).parent / "gpu/frameworks.py"
+ROOT = Path(__file__).resolve().parents[1]
+FRAMEWORKS = ROOT / "bench/gpu/frameworks.py"
+FETCHED = ROOT / ".deps/programs"
+
+
+def python_path(*first: Path) -> dict[str, str]:
+    """The setting with which a child's Python finds these folders, and the project."""
+    folders = [*map(str, first), str(ROOT), os.environ.get("PYTHONPATH")]
+    return {"PYTHONPATH": os.pathsep.join(filter(None, folders))}
 
 
 @dataclass(frozen=True)
@@ -34,6 +43,8 @@ class Way:
 
 
 BARE = Way("bare", "bare driver")
+# The control: what this differs by from the first bare process is noise.
+BARE_AGAIN = Way("bare_again", "bare driver again")
 AUTO = Way("auto", "cupool", preloaded=True)
 WAIT = Way("wait", "cupool, wait", preloaded=True, settings={"CUPOOL_FREE": "wait"})
 SITES = Way("sites", "cupool, call sites", preloaded=True, settings={"CUPOOL_SITES": "1"})
@@ -79,6 +90,7 @@ RMM = Way(
 FEWER = Way("fewer", "cupool, a tenth of the blocks", True, ("fewer",))
 
 BASIC = (BARE, AUTO, WAIT)
+CONTROLLED = (BARE, BARE_AGAIN, AUTO)
 POOLS = (*BASIC, API, API_OPENED, ASYNC, ASYNC_TUNED, CUB, RMM)
 FRAMEWORK = (*BASIC, OWN, OWN_AGAIN, OWN_PRELOADED)
 PYTORCH = (*BASIC, PLUGIN, PLUGIN_OPENED, OWN, OWN_AGAIN, OWN_PRELOADED, EXPANDABLE, UNCACHED)
@@ -110,14 +122,77 @@ class Workload:
         return Entry(way.name, command, way.library_in(build), way.settings, way.preloaded)
 
 
+@dataclass(frozen=True)
+class ThirdParty(Workload):
+    """A loop in gpu/programs.py around a program that we did not write."""
+
+    section: str = "third_party"
+    ways: tuple[Way, ...] = CONTROLLED
+    # Its threads are left on all the CPUs, as a user would leave them.
+    plan: Plan = Plan(1, 6, threaded=True, whole=True)
+    title: str = ""
+    needs: tuple[str, ...] = ("numpy",)  # beside its own module
+    fetched: bool = False  # by scripts/fetch-programs
+    allocates: bool = True  # or copies, in its loop
+
+    def entry(self, way: Way, build: Path) -> Entry | str:
+        folder = FETCHED / self.module
+        found = [folder] if (folder / self.module).is_dir() else []
+        for module in self.needs if found else (self.module, *self.needs):
+            if not importlib.util.find_spec(module):
+                fetchable = self.fetched and module == self.module
+                return f"Python has no {module}" + (
+                    "; run scripts/fetch-programs" if fetchable else ""
+                )
+        command = [sys.executable, "-m", "bench.gpu.programs", self.name, *way.arguments]
+        settings = way.settings | python_path(*found)
+        return Entry(way.name, command, way.library_in(build), settings, way.preloaded)
+
+
+THIRD_PARTY = (
+    ThirdParty(
+        "astra_sirt", title="ASTRA tomography", module="astra", needs=("scipy",), fetched=True
+    ),
+    ThirdParty(
+        "xgboost_train", title="XGBoost training", module="xgboost", needs=("scipy",), fetched=True
+    ),
+    ThirdParty("numba_host_arrays", title="Numba kernel on host arrays", module="numba"),
+    ThirdParty("cupy_affine", title="CuPy rotation through a texture", module="cupy"),
+    ThirdParty("cupy_fft", title="CuPy FFT of a host image", module="cupy"),
+    ThirdParty(
+        "cupy_managed_kmeans",
+        ways=(*CONTROLLED, OWN),
+        title="CuPy k-means, unpooled managed memory",
+        module="cupy",
+    ),
+    ThirdParty("jax_platform", title="JAX training, `platform` allocator", module="jax"),
+    ThirdParty(
+        "safetensors_load",
+        title="safetensors, loading a model",
+        module="safetensors",
+        needs=("numpy", "torch"),
+    ),
+    ThirdParty(
+        "torchvision_classify", title="torchvision ResNet-50 inference", module="torchvision"
+    ),
+    ThirdParty(
+        "transformers_generate",
+        title="transformers `generate`",
+        module="transformers",
+        needs=("torch",),
+        allocates=False,
+    ),
+)
+
 SLOW = ("bare",)
 SLOW_POOLS = (*SLOW, "async")
 TRAINING = Plan(3, 4, together=3, rough=(*SLOW, "wait", "expandable", "sites", "uncached"))
 
-# These take about four minutes. Rounds go to the workloads that are near their targets.
+# These take about five minutes. Rounds go to the workloads that are near their targets.
 WORKLOADS = {
     workload.name: workload
     for workload in (
+        *THIRD_PARTY,
         Workload(
             "thrust_pipeline",
             "programs",
@@ -179,6 +254,7 @@ WORKLOADS = {
             "async_pairs", "async", (*BASIC, ASYNC_TUNED), Plan(12, 2, rough=SLOW), "async_pairs"
         ),
         Workload("pairs", "pairs", BASIC, Plan(6, 2, rough=SLOW), "pairs"),
+        Workload("kinds", "kinds", CONTROLLED, Plan(2, 2), "kinds"),
         Workload("launches", "launches", (AUTO, WAIT), Plan(4, 4), "launches"),
         Workload("own_time", "host", (AUTO, WAIT, TRACED), Plan(4, 2), "own_time"),
         Workload("launch_hook", "host", BASIC, Plan(3, 2), "own_time", arguments=("launches",)),
@@ -187,7 +263,8 @@ WORKLOADS = {
 }
 # In the order in which they are shown.
 TITLES = {
-    way.name: way.title for way in (*PYTORCH, *POOLS, FEWER, SITES, TRACED, STACKS, OWN_HISTORY)
+    way.name: way.title
+    for way in (*CONTROLLED, *PYTORCH, *POOLS, FEWER, SITES, TRACED, STACKS, OWN_HISTORY)
 }
 DIRECT_TITLES = {direct("auto"): "direct", direct("wait"): "direct, beside wait"}
 
