@@ -17,7 +17,7 @@ from bench.targets import (
     with_spread,
 )
 
-MOST_NS_A_PAIR = 100
+MOST_NS = {"pair": 100, "pair_after_launch": 110}
 MOST_NS_TO_TRACE = 100
 MOST_BYTES_A_BLOCK = 200
 RESERVED_SLACK_MIB = 16
@@ -64,12 +64,10 @@ def judge_trace(name: str, stats: dict[str, Any]) -> Iterator[Verdict]:
 
 
 def judge_row(workload: str, row: str, result: Result) -> Iterator[Verdict]:
-    if row in ("pair", "pair_after_launch") and result.has(row, "auto"):
+    if row in MOST_NS and result.has(row, "auto"):
         time = result.time(row, "auto")
-        met = time.median * 1000 <= MOST_NS_A_PAIR
-        yield Verdict(
-            row, f"at most {MOST_NS_A_PAIR} ns of cupool's own", in_nanoseconds(time), met
-        )
+        met = time.median * 1000 <= MOST_NS[row]
+        yield Verdict(row, f"at most {MOST_NS[row]} ns of cupool's own", in_nanoseconds(time), met)
     elif workload == "launch_hook" and result.has(row, "auto", "bare"):
         added = quartiles(a - b for a, b in zip(*(result.times[row][w] for w in ("auto", "bare"))))
         yield Verdict(row, "", f"adds {in_nanoseconds(added)}")

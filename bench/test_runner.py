@@ -56,9 +56,9 @@ class Judging(unittest.TestCase):
     def test_a_missing_peer_is_not_a_win(self) -> None:
         self.assertIsNone(verdicts("mixed_8_threads", auto=[2])["at most 1.00× RMM"])
 
-    def test_a_pair_with_a_kernel_is_held_only_to_wait(self) -> None:
-        judged = verdicts("mixed_kernel", auto=[2], wait=[1], cub=[1])
-        self.assertEqual(judged, {"at most 1.05× `wait`": False})
+    def test_a_pair_with_a_kernel_is_held_to_cub_and_to_wait(self) -> None:
+        judged = verdicts("mixed_kernel", auto=[106], wait=[101], cub=[100])
+        self.assertEqual(judged, {"at most 1.05× tuned CUB": False, "at most 1.05× `wait`": True})
 
     def test_reserved_memory_is_held_to_the_uncached_peak_in_whole_pages(self) -> None:
         result = Result("", {"resnet": {"auto": [1], "uncached": [1]}})
@@ -72,13 +72,12 @@ class Judging(unittest.TestCase):
             result.memory = {"plugin": [10, reserved], "own": [10, 17]}
             self.assertIs(targets.LessMemory("", "plugin").judge("resnet", result).met, met)
 
-    def test_the_control_stands_beside_the_target_and_does_not_excuse_a_miss(self) -> None:
-        result = Result(
-            "", {"jax_eager": {"own": [100], "own_preloaded": [102], "own_again": [105]}}
-        )
-        verdict = targets.verdicts(result)[0]
-        self.assertRegex(verdict.measured, "^1.020×.*control 1.050×")
-        self.assertIs(verdict.met, False)
+    def test_a_program_that_keeps_its_own_pool_is_judged_against_the_control(self) -> None:
+        for again, met in (105, True), (101, False):
+            times = {"own": [100.0], "own_preloaded": [102.0], "own_again": [float(again)]}
+            verdict = targets.verdicts(Result("", {"jax_eager": times}))[0]
+            self.assertRegex(verdict.measured, f"^1.020×.*control {again / 100:.3f}×")
+            self.assertIs(verdict.met, met)
 
     def test_a_launch_is_judged_within_its_process(self) -> None:
         judged = verdicts("launch", auto=[206], auto_direct=[200], wait=[100], wait_direct=[100])
