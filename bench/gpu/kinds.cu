@@ -2,6 +2,7 @@
 // blocks, arrays, and ranges that the program maps itself.
 #include "turns.cuh"
 
+#include <cstring>
 #include <cuda.h>
 #include <dlfcn.h>
 
@@ -57,7 +58,7 @@ static Row managed(const std::string &name, size_t bytes, int touches, size_t st
         Sum read = 0;
         check(cudaMallocManaged(&words, bytes));
         if ((touches & HOST_WRITES) && stride == 1)
-            std::fill_n(words, count, 0x01010101);
+            memset(words, 1, bytes);
         else if (touches & HOST_WRITES)
             for (size_t i = 0; i < count; i += stride)
                 words[i] = 7;
