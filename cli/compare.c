@@ -11,6 +11,8 @@
 #include "compare/judge.h"
 #include "compare/spread.h"
 #include "observe/trace_format.h"
+#include "spending/advice.h"
+#include "spending/views.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -19,6 +21,8 @@
 #include <unistd.h>
 
 enum { ERRORS_SHOWN = 2000 };
+
+#define GOOD_SPEEDUP 1.2
 
 static struct {
     const char *runs, *warmup, *input;
@@ -64,6 +68,7 @@ struct side {
     LIST(double) seconds;
     struct spread time;
     uint64_t peak_host_bytes, statistics[STATISTICS]; /* the highest of any run */
+    struct spending spending;                         /* the sum of the runs, then their mean */
     const char *other_ending; /* the first that is not the very first run's */
 };
 
@@ -81,8 +86,9 @@ struct trial {
 };
 
 /* A job's processes are taken to have their peaks at once. */
-static void take_statistics(struct side *side, const char *folder)
+static void take_statistics(struct side *side, const char *folder, double seconds)
 {
+    struct spending run = {0};
     uint64_t sums[STATISTICS] = {0};
     for (char **path = folder_list(folder, ".json"); path && *path; path++) {
         json_t *statistics = json_load_file(*path, 0, NULL);
@@ -90,9 +96,15 @@ static void take_statistics(struct side *side, const char *folder)
             sums[i] += number_at(statistics, statistic_keys[i]);
             side->statistics[i] = larger(side->statistics[i], sums[i]);
         }
+        struct spending process = spending_read(json_object_get(statistics, "time"), statistics);
+        spending_add(&run, &process);
         json_decref(statistics);
         file_remove(*path);
     }
+    /* The speed-up is of the whole run, with what comes before its first CUDA call. */
+    if (spending_is_known(&run))
+        run.times.elapsed_ns = larger(run.times.elapsed_ns, (uint64_t)(seconds * 1e9));
+    spending_add(&side->spending, &run);
 }
 
 /* The library's warnings become notes, and the first run to fail shows its last words. */
@@ -157,7 +169,8 @@ static double run_once(struct trial *trial, struct side *side)
                 output->path);
     }
     side->peak_host_bytes = larger(side->peak_host_bytes, ending.peak_resident_bytes);
-    take_statistics(side, trial->folder); /* a bare run has some if the library is linked in */
+    /* A bare run has some if the library is linked in. */
+    take_statistics(side, trial->folder, ending.seconds);
     read_errors(trial, side, streams.errors, ending.status);
     return ending.seconds;
 }
@@ -195,6 +208,7 @@ static int conclude(struct trial *trial)
     struct side *bare = &trial->bare, *pooled = &trial->pooled;
     bare->time = spread_of(bare->seconds.at, (unsigned)bare->seconds.count);
     pooled->time = spread_of(pooled->seconds.at, (unsigned)pooled->seconds.count);
+    spending_divide(&pooled->spending, pooled->time.count);
     const char *obstacle = library_obstacle(*trial->program);
     if (!pooled->statistics[ALLOCS])
         ENTER(trial->notes,
@@ -220,6 +234,8 @@ static json_t *side_as_json(const struct side *side, bool with_statistics)
     json_t *object = json_pack("{sI}", "peak_host_bytes", (json_int_t)side->peak_host_bytes);
     for (int i = 0; with_statistics && i < STATISTICS; i++)
         set_number(object, statistic_keys[i], side->statistics[i]);
+    if (with_statistics)
+        json_object_set_new(object, "time", spending_as_json(&side->spending, false));
     struct spread time = side->time;
     json_object_set_new(object, "seconds",
                         json_pack("{sf sf sf sf sf}", "median", time.median, "mean", time.mean,
@@ -256,6 +272,14 @@ static void print_side(const struct side *side)
            text_of_size(side->peak_host_bytes));
 }
 
+static void print_spending(const struct spending *spending, double speedup)
+{
+    printf("\nTime in calls, in a pooled run of %s:\n", text_of_time(spending->times.elapsed_ns));
+    spending_print(stdout, 2, spending);
+    int column = printf("%s:", speedup < GOOD_SPEEDUP ? "Why it gained little" : "What remains");
+    text_print_wrapped(stdout, column, 2, advice_on(spending).text);
+}
+
 static void print_for_people(const struct trial *trial)
 {
     const struct side *bare = &trial->bare, *pooled = &trial->pooled;
@@ -275,6 +299,8 @@ static void print_for_people(const struct trial *trial)
                         &trial->agreements.at[i]);
     FOR_EACH (note, trial->notes)
         printf("note: %s\n", note->name);
+    if (spending_is_known(&pooled->spending))
+        print_spending(&pooled->spending, bare->time.median / pooled->time.median);
 }
 
 int compare_main(int count, char **words)
@@ -297,6 +323,7 @@ int compare_main(int count, char **words)
     if (*library_options()->stats)
         ENTER(trial.notes, "CUPOOL_STATS was not written, since compare reads it itself");
     setenv("CUPOOL_STATS", text("%s/%%h-%%p.json", library_pattern_for(trial.folder)), true);
+    setenv("CUPOOL_TIMES", "1", false);
 
     while (warmup--)
         run_once(&trial, &trial.bare);

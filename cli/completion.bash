@@ -5,10 +5,10 @@ _cupool_offer() {
     mapfile -t COMPREPLY < <(compgen "$@" -- "${COMP_WORDS[COMP_CWORD]#=}")
 }
 
-# Prints the lower-case words among a flag's examples, as "auto wait defer".
+# Prints the lower-case words among a flag's examples, as "off zero poison".
 _cupool_values() {
     tr -s ' \n' ' ' <<<"$2" | sed -n "s/.* $1 VALUE //; T; s/;.*//; s/.*For example //; s/,\| or / /gp" |
-        tr -s ' ' '\n' | grep -x '[a-z]*'
+        tr -s ' ' '\n' | grep -x '[a-z][a-z-]*'
 }
 
 _cupool() {

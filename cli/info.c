@@ -51,6 +51,13 @@ static const char *what_auto_does(int version, bool integrated, bool pageable)
     return "pools, and a free fences; it waits only where the host could tell the difference";
 }
 
+static const char *what_no_pageable_does(void)
+{
+    if (library_options()->free_mode == FREE_NO_PAGEABLE)
+        return "is set, so a free fences; no kernel may touch ordinary host memory";
+    return "would let a free fence; set it if no kernel touches ordinary host memory";
+}
+
 /* As in the library, an attribute that the driver does not know counts as present. */
 static bool has(void *libcuda, CUdevice device, CUdevice_attribute attribute)
 {
@@ -67,10 +74,11 @@ static json_t *describe_device(void *libcuda, CUdevice ordinal, int version)
         strcpy(name, "a device that does not answer");
     bool integrated = has(libcuda, ordinal, CU_DEVICE_ATTRIBUTE_INTEGRATED);
     bool pageable = has(libcuda, ordinal, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS);
-    return json_pack("{si ss sI sb sb ss}", "ordinal", ordinal, "name", text_printable(name),
-                     "memory_bytes", (json_int_t)bytes, "integrated", integrated,
-                     "reaches_pageable_memory", pageable, "auto",
-                     what_auto_does(version, integrated, pageable));
+    return json_pack(
+        "{si ss sI sb sb ss ss*}", "ordinal", ordinal, "name", text_printable(name), "memory_bytes",
+        (json_int_t)bytes, "integrated", integrated, "reaches_pageable_memory", pageable, "auto",
+        what_auto_does(version, integrated, pageable), "no_pageable",
+        pageable && !integrated && version >= FIRST_TO_FENCE ? what_no_pageable_does() : NULL);
 }
 
 static void describe_machine(json_t *info)
@@ -167,10 +175,13 @@ static void print(json_t *info)
     json_t *item;
     printf("cupool %s\nLibrary: %s\nDriver: %s\n", text_at(info, "version"),
            or_else(text_at(info, "library"), "none"), or_else(text_at(info, "driver"), "none"));
-    EACH (item, json_object_get(info, "devices"))
+    EACH (item, json_object_get(info, "devices")) {
         printf("Device %" PRIu64 ": %s, %s\n  auto %s\n", number_at(item, "ordinal"),
                text_at(item, "name"), text_of_size(number_at(item, "memory_bytes")),
                text_at(item, "auto"));
+        if (*text_at(item, "no_pageable"))
+            printf("  CUPOOL_FREE=no-pageable %s\n", text_at(item, "no_pageable"));
+    }
     if (*text_at(info, "override"))
         printf("But %s.\n", text_at(info, "override"));
     puts("\nOptions:");

@@ -12,7 +12,8 @@ endif
 libdir_from_command = is_wheel ? '.' : run_command(relative_path,
   prefix / get_option('bindir'), libdir, check: true).stdout().strip()
 
-foreach folder : ['compare', 'diff', 'gate', 'profile', 'report', 'sites', 'top', 'trace']
+foreach folder : ['compare', 'diff', 'gate', 'profile', 'report', 'sites', 'spending', 'top',
+                  'trace']
   subdir(folder)
 endforeach
 
@@ -37,7 +38,7 @@ command = executable('cupool',
   'replay/replay.c', 'replay/settings.c', 'replay/takes.c', 'replay/timeline.c', 'replay/work.c',
   'trace/snapshot.c',
   compare_sources, diff_sources, gate_sources, profile_sources, report_sources, report_page,
-  sites_sources, top_sources, trace_sources,
+  sites_sources, spending_sources, top_sources, trace_sources,
   c_args: ['-Wconversion', '-Wshadow', '-Wmissing-prototypes',
     '-DCUPOOL_VERSION="@0@"'.format(meson.project_version()),
     '-DLIBDIR="@0@"'.format(libdir),

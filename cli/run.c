@@ -8,6 +8,8 @@
 #include "common/replace.h"
 #include "gate/keeper.h"
 #include "profile/profile.h"
+#include "spending/advice.h"
+#include "spending/views.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -17,7 +19,8 @@ static const char *framework_pools;
 
 static const struct flag flags[] = {
     {"summary", NULL,
-     "Afterwards print each CUDA process's peaks, hit rate and waits on standard error.",
+     "Afterwards print each CUDA process's peaks, hit rate, waits and time in memory calls on "
+     "standard error.",
      .is_set = &wants_summary},
     {"json", NULL, "Print that summary as JSON.", .is_set = &wants_json},
     FRAMEWORKS_FLAG(&framework_pools),
@@ -36,15 +39,34 @@ static const struct usage_page page = {
     flags,
 };
 
+static struct spending spending_of(const struct profile *profile)
+{
+    return spending_read(json_object_get(profile->json, "time"),
+                         json_object_get(profile->json, "statistics"));
+}
+
 static void add_process(const struct profile *profile, void *processes)
 {
+    struct spending spending = spending_of(profile);
     json_array_append_new(
         processes,
-        json_pack("{ss sI sO? so sb ss* ss*}", "name", identity_name(&profile->identity), "pid",
+        json_pack("{ss sI sO? so sb ss* ss* so}", "name", identity_name(&profile->identity), "pid",
                   (json_int_t)profile->pid, "statistics",
                   json_object_get(profile->json, "statistics"), "findings",
                   findings_as_json(profile->misuse), "exited", profile->is_finished,
-                  "blind_because", profile->blind_because, "note", profile_pool_note(profile)));
+                  "blind_because", profile->blind_because, "note", profile_pool_note(profile),
+                  "time", spending_as_json(&spending, false)));
+}
+
+static void print_time(const struct profile *profile)
+{
+    struct spending spending = spending_of(profile);
+    if (!spending_is_known(&spending))
+        return;
+    fprintf(stderr, "  time               %s since its first CUDA call\n",
+            text_of_time(spending.times.elapsed_ns));
+    spending_print(stderr, 4, &spending);
+    text_print_wrapped(stderr, 0, 2, advice_on(&spending).text);
 }
 
 static void print_statistics(const struct profile *profile)
@@ -69,6 +91,7 @@ static void print_statistics(const struct profile *profile)
             reasons);
     fprintf(stderr, "  live at the %-6s %s in %s\n", profile->is_finished ? "exit" : "end",
             text_of_size(profile->live_bytes), text_of_count(profile->live_blocks, "block"));
+    print_time(profile);
     const char *note = profile_pool_note(profile);
     if (note)
         fprintf(stderr, "  note: %s\n", note);
@@ -121,6 +144,8 @@ int run_main(int count, char **words)
     wants_summary |= wants_json;
     if (wants_summary && *options->reports)
         die("--summary collects the reports itself; leave out --reports or CUPOOL_REPORTS");
+    if (wants_summary)
+        setenv("CUPOOL_TIMES", "1", false);
     library_preload();
     bool has_folder = frameworks_set_pools(framework_pools, NULL);
     /* Only call sites show that a framework's pool is behind the figures. */

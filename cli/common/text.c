@@ -74,6 +74,14 @@ const char *text_of_size(uint64_t bytes)
     return text("%.2f %s", (double)bytes / (double)(1ULL << 10 * unit), units[unit - 1]);
 }
 
+const char *text_of_time(uint64_t ns)
+{
+    double time = (double)ns;
+    if (time < 1e6)
+        return text("%.1f us", time / 1e3);
+    return time < 1e9 ? text("%.1f ms", time / 1e6) : text("%.2f s", time / 1e9);
+}
+
 const char *text_of_count(uint64_t count, const char *noun)
 {
     const char *plural = noun[strlen(noun) - 1] == 's' ? "es" : "s";

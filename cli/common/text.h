@@ -57,6 +57,9 @@ char *text_to_keep(char *drafted);
 /* "512 B", "1.50 MiB". */
 const char *text_of_size(uint64_t bytes);
 
+/* "12.5 us", "3.0 ms", "1.25 s". */
+const char *text_of_time(uint64_t ns);
+
 /* "1 block", "2 blocks". */
 const char *text_of_count(uint64_t count, const char *noun);
 

@@ -18,6 +18,13 @@ json_t *list_at(json_t *object, const char *key);
 /* JSON's integers end at INT64_MAX, which stands for any larger number. */
 void set_number(json_t *object, const char *key, uint64_t number);
 
+/* A total over a whole run can be any size, and JSON's integers end at INT64_MAX. */
+static inline uint64_t capped_sum(uint64_t first, uint64_t second)
+{
+    uint64_t sum;
+    return __builtin_add_overflow(first, second, &sum) || sum > INT64_MAX ? INT64_MAX : sum;
+}
+
 /* These take any bytes: see text_printable(). */
 void set_text(json_t *object, const char *key, const char *bytes);
 void append_text(json_t *list, const char *bytes);

@@ -2,6 +2,8 @@
 
 #include "base/sizes.h"
 #include "observe/values.h"
+#include "spending/advice.h"
+#include "spending/views.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -53,42 +55,6 @@ static struct cause cause_of(const struct process *process, const struct failure
                           "lower CUPOOL_MAX_CACHED in processes that share the GPU."};
 }
 
-/* What to change, for each reason that a free waits. */
-static const char *const wait_advice[WAIT_REASONS] = {
-    [WAIT_MODE] = "An option makes every free wait. Leave out CUPOOL_FREE=wait and CUPOOL_GUARD.",
-    [WAIT_OLD_DRIVER] = "A driver before CUDA 12.5 cannot fence. Update it.",
-    [WAIT_HOST_MEMORY] =
-        "The GPU may be using pinned or registered memory, or a pinned block was freed. Keep "
-        "pinned buffers for reuse, and free after the sync that ends a copy. CUPOOL_LOG=info "
-        "names the kernels that are given such memory.",
-    [WAIT_MANAGED] = "The host can read managed memory at any time. Use device memory instead, or "
-                     "CUPOOL_FREE=defer if the program never relies on a free to synchronise.",
-    [WAIT_SHARED] = "Another context or process, or the GPU's access to pageable memory, can see "
-                    "past a fence; cupool info says if it is the GPU. Use CUPOOL_FREE=defer if the "
-                    "program never relies on a free to synchronise.",
-    [WAIT_CALLBACK] = "A host callback was queued since the last wait. Free before queuing it, or "
-                      "after the sync that follows it.",
-    [WAIT_GRAPH] = "A graph was launched since the last wait. Keep blocks from one launch to the "
-                   "next, or free after the sync that follows it.",
-    [WAIT_LAST_BLOCK] = "Freeing the last live block waits, to report any kernel's fault. Once is "
-                        "harmless; in a loop, keep one small block allocated.",
-    [WAIT_CAPTURE] = "A stream capture was open. Free before it begins or after it ends.",
-    [WAIT_TRIM] = "The free gave memory back to the driver. Raise CUPOOL_MAX_CACHED or "
-                  "CUPOOL_DECAY, unless slabs were compacted: such a block's pages always go back.",
-    [WAIT_FILL] = "CUPOOL_FILL makes every free wait. Leave it out unless you are hunting a bug.",
-    [WAIT_FAULT] = "A call had returned a sticky error, or a fence failed. Fix the program's first "
-                   "CUDA error; compute-sanitizer finds faulting kernels.",
-    [WAIT_EXITING] = "The process or its context was ending. There is nothing to change.",
-    [WAIT_THREADS] = "Threads use streams of their own, which a fence would put in lockstep. Use "
-                     "cudaFreeAsync or cupool_free, or CUPOOL_FREE=defer if the program never "
-                     "relies on a free to synchronise.",
-    [WAIT_STREAMS] = "So many streams were busy that a fence would have cost more. Use fewer, or "
-                     "free on a stream with cudaFreeAsync or cupool_free.",
-    [WAIT_UNWATCHED] = "cupool had not seen all the work. After thousands of launches with no free "
-                       "that costs little. If every free waits, preload cupool, and open no "
-                       "library with RTLD_DEEPBIND.",
-};
-
 static void set_level(json_t *object, struct level level)
 {
     set_number(object, "live_bytes", level.live);
@@ -111,6 +77,8 @@ static void set_totals(json_t *object, const struct totals *totals, struct detai
         set_number(waits, reason_names[reason], totals->waits[reason]);
         set_number(wait_ns, reason_names[reason], totals->wait_ns[reason]);
     }
+    struct spending spending = totals_spending(totals);
+    json_object_set_new(object, "time", spending_as_json(&spending, detail.for_people));
     json_t *sizes = list_at(object, "sizes");
     for (int i = 0; i < SIZE_BINS; i++) {
         if (!totals->sizes[i].allocs)
@@ -372,7 +340,7 @@ json_t *document_of_job(const struct job *job, struct detail detail)
     json_t *waits = object_at(advice, "waits"), *failures = object_at(advice, "failures");
     for (int reason = 0; reason < WAIT_REASONS; reason++)
         if (job->totals.waits[reason])
-            set_text(waits, reason_names[reason], wait_advice[reason]);
+            set_text(waits, reason_names[reason], advice_on_waits[reason]);
     FOR_EACH (process, *job)
         FOR_EACH (failure, process->failures)
             set_text(failures, cause_of(process, failure).name, cause_of(process, failure).advice);

@@ -67,6 +67,7 @@ static void add_totals(struct totals *sum, const struct totals *more)
     sum->frees += more->frees;
     sum->driver_allocs += more->driver_allocs;
     sum->failures += more->failures;
+    spending_add_times(&sum->times, &more->times);
     for (int i = 0; i < OUTCOMES; i++)
         sum->outcomes[i] += more->outcomes[i];
     for (int i = 0; i < WAIT_REASONS; i++) {

@@ -252,6 +252,7 @@ void process_read(struct process *process, size_t buckets)
     timeline_each(process->trace, survey_event, &survey);
     series_settle(&process->series);
     process->totals.frees = process->totals.allocs - survey.tally.blocks;
+    process->totals.times = spending_read_times(json_object_get(process->trace->about, "time"));
     process->duration = number_at(process->trace->about, "duration_ns");
     /* A log does not say whether the program had finished. */
     process->has_exited =
@@ -289,4 +290,12 @@ void process_read(struct process *process, size_t buckets)
     json_array_extend(list_at(process->about, "warnings"), stack_warnings(process->about));
     warn_of_pool(process);
     trace_print_warnings(process->trace);
+}
+
+struct spending totals_spending(const struct totals *totals)
+{
+    struct spending spending = {totals->times, totals->allocs,
+                                .driver_allocs = totals->driver_allocs};
+    memcpy(spending.waits, totals->waits, sizeof spending.waits);
+    return spending;
 }

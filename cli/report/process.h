@@ -5,6 +5,7 @@
 #include "report/growth.h"
 #include "report/scopes.h"
 #include "report/series.h"
+#include "spending/spending.h"
 
 enum { SIZE_BINS = 65, MOST_FAILURES = 20, CELLS = 200 };
 
@@ -13,6 +14,7 @@ struct totals {
     uint64_t allocs, frees, driver_allocs, failures;
     uint64_t outcomes[OUTCOMES];
     uint64_t waits[WAIT_REASONS], wait_ns[WAIT_REASONS];
+    struct times times;
     struct size_bin {
         uint64_t allocs, bytes;
     } sizes[SIZE_BINS]; /* bin n is above 2^(n-1) bytes, and up to 2^n */
@@ -66,6 +68,8 @@ struct process {
 
 /* Reads its `path` twice: to find the moments that matter, then to see what was held at them. */
 void process_read(struct process *process, size_t buckets);
+
+struct spending totals_spending(const struct totals *totals);
 
 /* A process's time as the job's. */
 static inline uint64_t process_time(const struct process *process, uint64_t time)

@@ -2,19 +2,13 @@
 #include "report/outputs.h"
 
 #include "report/document.h"
+#include "spending/advice.h"
+#include "spending/views.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 enum { HOLDERS = 5, FAILURES = 3, ROWS = 5, UNDER_AMOUNT = 17 };
-
-static const char *text_of_time(uint64_t ns)
-{
-    double time = (double)ns;
-    if (time < 1e6)
-        return text("%.1f us", time / 1e3);
-    return time < 1e9 ? text("%.1f ms", time / 1e6) : text("%.2f s", time / 1e9);
-}
 
 static const char *size_at(const json_t *object, const char *key)
 {
@@ -359,6 +353,16 @@ static void write_waits(FILE *to, json_t *document, json_t *advice)
     }
 }
 
+static void write_time(FILE *to, const struct job *job)
+{
+    struct spending spending = totals_spending(&job->totals);
+    if (!spending_is_known(&spending))
+        return;
+    fprintf(to, "\nTime in calls, of %s\n", text_of_time(spending.times.elapsed_ns));
+    spending_print(to, 2, &spending);
+    text_print_wrapped(to, 0, 2, advice_on(&spending).text);
+}
+
 void summary_write(FILE *to, const struct job *job, struct depth depth)
 {
     json_t *document = document_of(job, (struct detail){0});
@@ -377,4 +381,5 @@ void summary_write(FILE *to, const struct job *job, struct depth depth)
         fputs("\nThe rest is of all processes together.\n", to);
     write_sizes(to, document);
     write_waits(to, document, json_object_get(advice, "waits"));
+    write_time(to, job);
 }

@@ -61,13 +61,6 @@ static inline bool event_is_new_block(const struct event *event)
     return event->type == EVENT_ALLOC && !event->block.returns && event->block.kind != KIND_ADOPTED;
 }
 
-/* A total over a whole run can be any size, and JSON's integers end at INT64_MAX. */
-static inline uint64_t capped_sum(uint64_t first, uint64_t second)
-{
-    uint64_t sum;
-    return __builtin_add_overflow(first, second, &sum) || sum > INT64_MAX ? INT64_MAX : sum;
-}
-
 /* Unsigned sums wrap, so a level may also be a difference of two. */
 static inline void level_add(struct level *level, struct level change)
 {

@@ -1,5 +1,7 @@
 #include "trace/about.h"
 
+#include "observe/times.h"
+
 #include <inttypes.h>
 #include <string.h>
 
@@ -83,6 +85,29 @@ static void take_python_note(json_t *about, struct decoder *record)
     }
 }
 
+/* In the form that the statistics give it. A later note of a name has the later totals. */
+static void take_time(json_t *about, struct decoder *record)
+{
+    static const char *const keys[] = {"count", "ns", "bytes"};
+    enum { KEYS = sizeof keys / sizeof *keys };
+    char *rest = record->text + strspn(record->text, "abcdefghijklmnopqrstuvwxyz_0123456789");
+    uint64_t numbers[KEYS];
+    char *name_end = rest;
+    for (size_t i = 0; i < KEYS; i++) {
+        const char *start = rest;
+        numbers[i] = strtoull(start, &rest, 10);
+        if (*start != ' ' || rest == start || (i + 1 == KEYS && *rest))
+            decoder_refuse(record, "a note on time is not a name and %d numbers", KEYS);
+    }
+    *name_end = '\0';
+    json_t *time = object_at(about, "time");
+    if (!strcmp(record->text, NOTE_TIME_ELAPSED))
+        set_number(time, "elapsed_ns", numbers[1]);
+    for (int kind = 0; kind < SPENT_KINDS; kind++)
+        for (size_t i = 0; i < KEYS && !strcmp(record->text, spent_names[kind]); i++)
+            set_number(object_at(object_at(time, "calls"), record->text), keys[i], numbers[i]);
+}
+
 static void take_note(json_t *about, struct decoder *record)
 {
     static const char *const keys[NOTES] = {[NOTE_VERSION] = "version",
@@ -93,6 +118,8 @@ static void take_note(json_t *about, struct decoder *record)
     uint64_t note = record->fields[0];
     if (note >= NOTE_PYTHON_FUNCTION && note < PYTHON_NOTES_END)
         take_python_note(about, record);
+    if (note == NOTE_TIME)
+        take_time(about, record);
     if (note >= NOTES) /* a later cupool may add some without a new version */
         return;
     if (note == NOTE_WORD)

@@ -3,6 +3,7 @@
 #include "diagnostics/ledger.h"
 #include "diagnostics/site_totals.h"
 #include "diagnostics/statistics.h"
+#include "diagnostics/timing.h"
 #include "driver/driver.h"
 #include "observe/identity.h"
 #include "observe/json.h"
@@ -60,6 +61,10 @@ static bool emit_figures(struct json *json)
         state_unlock();
     bool emitted = copy.bytes && ledger_emit(json, copy);
     free(copy.bytes);
+    if (emitted && state.options.times) {
+        struct times times = timing_so_far();
+        times_emit(json, &times);
+    }
     return emitted;
 }
 

@@ -47,7 +47,8 @@ cupool_status api_enter(struct entry *entered, bool needs_driver)
     if (driver_inside)
         return CUPOOL_ERROR_REENTERED;
     driver_inside = true;
-    return hold_enter_quickly() ? CUPOOL_SUCCESS : enter_slowly(entered, needs_driver);
+    return hold_enter_quickly() || !hold_must_stop() ? CUPOOL_SUCCESS
+                                                     : enter_slowly(entered, needs_driver);
 }
 
 SLOW_PATH static cupool_status status_of(CUresult result)

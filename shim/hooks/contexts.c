@@ -1,9 +1,11 @@
 /* Calls that begin and end contexts and captures. */
 #include "hooks/hooks.h"
 
+#include "cache/out_of_memory.h"
 #include "lifecycle/capture.h"
 #include "lifecycle/contexts.h"
 #include "streams/stream_events.h"
+#include "sync/working.h"
 
 CUresult hook_context_create(const struct call *call)
 {
@@ -68,6 +70,12 @@ CUresult hook_graphics_capture_begin(const struct call *call)
 CUresult hook_graphics_capture_end(const struct call *call)
 {
     return capture_end_for_graphics(call, call_stream(call, 0));
+}
+
+CUresult hook_stream_create(const struct call *call)
+{
+    working_join_current();
+    return out_of_memory_forward(call);
 }
 
 CUresult hook_stream_destroy(const struct call *call)

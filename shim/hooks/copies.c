@@ -62,19 +62,28 @@ static bool is_in_bounds(const struct call *call)
            (!shape->from || bounds_allow(argument(call, shape->from), size));
 }
 
-/* Each of these calls has its addresses among its first three arguments. */
-CUresult hook_touch(const struct call *call)
+static uint64_t address_or_none(const struct call *call, unsigned number)
+{
+    return number ? argument(call, number) : 0;
+}
+
+static CUresult touch(const struct call *call, CUstream stream)
 {
     if (!is_in_bounds(call))
         return OUT_OF_BOUNDS;
-    return visible_work_touch(call, NULL, call->word, 3 * sizeof *call->word);
+    const struct shape *shape = &shapes[call->id];
+    uint64_t ends[] = {address_or_none(call, shape->to), address_or_none(call, shape->from)};
+    return visible_work_touch(call, stream, ends, sizeof ends);
+}
+
+CUresult hook_touch(const struct call *call)
+{
+    return touch(call, NULL);
 }
 
 CUresult hook_touch_on_stream(const struct call *call)
 {
-    if (!is_in_bounds(call))
-        return OUT_OF_BOUNDS;
-    return visible_work_touch(call, call_stream(call, 3), call->word, 2 * sizeof *call->word);
+    return touch(call, call_stream(call, 3));
 }
 
 /* A synchronous copy is done with the host's side when it returns. */
@@ -200,4 +209,29 @@ CUresult hook_copy_batch(const struct call *call)
         if (!bounds_allow(to[i], sizes[i]) || !bounds_allow(from[i], sizes[i]))
             return OUT_OF_BOUNDS;
     return hook_submit_batch(call);
+}
+
+#define ENDS_OF_BOX(copy, depth)                                                                   \
+    (struct copy_ends)                                                                             \
+    {                                                                                              \
+        BOX_START(copy, dst), BOX_START(copy, src), (copy)->WidthInBytes *(copy)->Height *(depth)  \
+    }
+#define BOX_START(copy, side)                                                                      \
+    ((copy)->side##MemoryType == CU_MEMORYTYPE_HOST      ? (uintptr_t)(copy)->side##Host           \
+     : (copy)->side##MemoryType == CU_MEMORYTYPE_UNIFIED ? (copy)->side##Device                    \
+                                                         : 0)
+
+struct copy_ends copies_ends(const struct call *call, hook *handle)
+{
+    const CUDA_MEMCPY2D *flat = call_pointer(call, 0);
+    const CUDA_MEMCPY3D *deep = call_pointer(call, 0);
+    if (flat && (handle == hook_copy_2d || handle == hook_copy_2d_async))
+        return ENDS_OF_BOX(flat, 1);
+    if (deep && (handle == hook_copy_3d || handle == hook_copy_3d_async))
+        return ENDS_OF_BOX(deep, deep->Depth);
+    const struct shape *shape = &shapes[call->id];
+    if (!shape->count)
+        return (struct copy_ends){0};
+    return (struct copy_ends){address_or_none(call, shape->to), address_or_none(call, shape->from),
+                              argument(call, shape->count)};
 }

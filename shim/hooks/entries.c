@@ -1,6 +1,7 @@
 /* The entry points, the one path from them to their hooks, and cuGetProcAddress's swap to them. */
 #include "hooks/hooks.h"
 
+#include "diagnostics/timing.h"
 #include "hooks/unknown_versions.h"
 #include "lifecycle/start.h"
 #include "linker/scope.h"
@@ -39,9 +40,11 @@ static bool start_if_due(const struct call *call)
     return is_bound;
 }
 
-/* For a process that has not started, a thread that is new, and a hold. */
+/* For a process that has not started, a thread that is new, a hold, and timing. */
 SLOW_PATH static CUresult enter_slowly(const struct call *call, hook *handle)
 {
+    if (!hold_must_stop())
+        return timed_call(call, handle);
     if (state.phase == PHASE_IDLE && !start_if_due(call)) {
         driver_inside = false; /* the loader will come back with the driver */
         return forward_to_loader(call);
@@ -52,7 +55,9 @@ SLOW_PATH static CUresult enter_slowly(const struct call *call, hook *handle)
     if (phase != PHASE_ACTIVE)
         return driver_forward(call);
     hold_enter();
-    return state.is_broken && !is_lookup(call->id) ? RESULT_BROKEN : handle(call);
+    if (state.is_broken && !is_lookup(call->id))
+        return RESULT_BROKEN;
+    return timing_is_on() ? timed_call(call, handle) : handle(call);
 }
 
 static bool is_about_a_block(hook *handle)

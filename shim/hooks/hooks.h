@@ -20,6 +20,15 @@ extern void *const entries[CALLS];
  */
 void *entries_for_unknown_version(const char *name, void *function);
 
+/* From copies.c. An end is zero if it cannot be host memory; all is zero for another call. */
+struct copy_ends {
+    uint64_t to, from, size;
+};
+struct copy_ends copies_ends(const struct call *call, hook *handle);
+
+/* From timed.c: runs the hook, and counts its time if it is that of a memory call or a sync. */
+CUresult timed_call(const struct call *call, hook *handle);
+
 /* From watched.c: the program has a reference to this symbol, or has looked it up. */
 void watched_on_name(const char *name);
 

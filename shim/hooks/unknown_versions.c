@@ -26,6 +26,7 @@ static const struct {
     hook *known[20];
 } rows[] = {
     {hook_need_memory, false, {hook_need_memory, hook_total_memory, hook_pool_get_attribute}},
+    {hook_stream_create, false, {hook_stream_create}},
     {hook_take_memory, false, {hook_take_memory}},
     {hook_reveal, false, {hook_reveal, hook_await_stream, hook_synchronize, hook_memory_info}},
     {hook_set_limit, false, {hook_set_limit}},

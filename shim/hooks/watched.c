@@ -5,6 +5,7 @@
 #include "cache/out_of_memory.h"
 #include "driver/quirks.h"
 #include "sync/fence.h"
+#include "sync/working.h"
 #include "waits/kernel_parameters.h"
 #include "waits/order.h"
 #include "waits/visible_memory.h"
@@ -143,6 +144,7 @@ CUresult hook_global_variable(const struct call *call)
 {
     const CUdeviceptr *address = call_pointer(call, 0);
     unsigned managed = 0;
+    working_join_current();
     CUresult result = neighbours_measure(hook_need_memory, call);
     if (!result && address &&
         !DRIVER(cuPointerGetAttribute)(&managed, CU_POINTER_ATTRIBUTE_IS_MANAGED, *address) &&

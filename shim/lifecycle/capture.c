@@ -5,6 +5,7 @@
 #include "sync/discovery.h"
 #include "sync/fence.h"
 #include "sync/hold.h"
+#include "sync/working.h"
 
 #include <stdlib.h>
 
@@ -55,6 +56,8 @@ static void await_holders(CUcontext handle)
 
 CUresult capture_begin(const struct call *call, CUstream stream)
 {
+    working_join_current();
+
     /* Stream caches cannot be covered during a capture, and their memory may be needed in it. */
     LOCKED(slab_source_collect_unlocking());
 

@@ -2,6 +2,7 @@
  * trace's end. */
 #include "diagnostics/check_file.h"
 #include "diagnostics/statistics.h"
+#include "diagnostics/timing.h"
 #include "diagnostics/tracing.h"
 #include "lifecycle/start.h"
 
@@ -17,7 +18,9 @@ static void write_statistics(void)
 
     bool was_mine = state_lock_at_exit();
     struct counters counters = statistics_for_life();
-    char *text = counters_format(&counters, peaks_scopes(&statistics_peaks));
+    struct times times = timing_so_far();
+    char *text = counters_format_timed(&counters, peaks_scopes(&statistics_peaks),
+                                       state.options.times ? &times : NULL);
     if (!was_mine)
         state_unlock();
     counters_write(text, state.options.stats);
@@ -29,6 +32,7 @@ static void finish(int status, void *unused)
     (void)status;
     (void)unused;
     check_file_finish();
+    timing_trace();
     tracing_finish();
 }
 

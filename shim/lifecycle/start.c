@@ -4,6 +4,7 @@
 #include "debug/audit.h"
 #include "diagnostics/publish.h"
 #include "diagnostics/statistics.h"
+#include "diagnostics/timing.h"
 #include "diagnostics/unwind.h"
 #include "driver/bypass.h"
 #include "linker/scope.h"
@@ -112,6 +113,7 @@ static void start(void)
         coverage_lower(COVERS_ALL_CALLS, NULL);
     bypass_review();
     set_up_state();
+    timing_start();
     audit_start();
     tracing_start(&statistics_peaks);
     if (state.options.publish)

@@ -13,6 +13,7 @@
 #include "streams/stream.h"
 #include "sync/discovery.h"
 #include "sync/fence.h"
+#include "sync/working.h"
 #include "waits/visible_memory.h"
 
 #include <string.h>
@@ -252,6 +253,7 @@ static CUresult attempt(const struct request *request, struct tries *tries)
         return take_from_sole_device(sole, request);
 
     struct context *context = context_for_lock(request);
+    working_join_unlocking(context);
     CUresult result = take_unlocking(context, request, tries);
     if (context && (request->kind == KIND_DEVICE || request->kind == KIND_ARRAY))
         tries->remedies.device = context->device;

@@ -3,6 +3,7 @@
 #include "observe/json.h"
 #include "observe/log.h"
 #include "observe/output.h"
+#include "observe/times.h"
 
 #include <errno.h>
 #include <stdlib.h>
@@ -80,6 +81,12 @@ void counters_emit_scope(struct json *json, const char *name, const struct scope
 
 char *counters_format(const struct counters *counters, const struct scope *scopes)
 {
+    return counters_format_timed(counters, scopes, NULL);
+}
+
+char *counters_format_timed(const struct counters *counters, const struct scope *scopes,
+                            const struct times *times)
+{
     struct json_draft draft;
     if (!json_draft_open(&draft))
         return NULL;
@@ -88,6 +95,8 @@ char *counters_format(const struct counters *counters, const struct scope *scope
     for (const struct scope *scope = scopes; scope; scope = scope->next)
         counters_emit_scope(&draft.json, scope->name, &scope->figures);
     json_close(&draft.json);
+    if (times)
+        times_emit(&draft.json, times);
     return json_draft_close(&draft, true);
 }
 

@@ -114,6 +114,7 @@ static inline void counters_reserve(struct counters *counters, uint64_t bytes)
 
 struct account;
 struct json;
+struct times;
 
 #define SCOPE_COUNTS uint64_t count, allocs, peak_live_bytes, peak_growth_bytes, left_bytes
 
@@ -140,6 +141,8 @@ void counters_emit_scope(struct json *json, const char *name, const struct scope
 
 /* A text for free(), or null if host memory has run out. */
 char *counters_format(const struct counters *counters, const struct scope *scopes);
+char *counters_format_timed(const struct counters *counters, const struct scope *scopes,
+                            const struct times *times); /* which may be null */
 
 /* Replaces the file's contents, or logs why it could not. The text may be that null. */
 void counters_write(const char *text, const char *path);

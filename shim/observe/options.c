@@ -20,10 +20,11 @@ const struct option_spec option_specs[] = {
      "Do nothing at all: no pool, no records, no statistics."},
     {"CUPOOL_POOL", OPTION_CHOICE, FIELD(pool), SWITCH, "on", "on or off",
      "With off, every call goes to the driver and is only recorded."},
-    {"CUPOOL_FREE", OPTION_CHOICE, FIELD(free_mode), "auto wait defer", "auto",
-     "auto, wait or defer",
-     "What becomes of the wait inside a free. auto skips it where the host cannot tell, wait "
-     "keeps it, defer drops it and only delays the block's reuse."},
+    {"CUPOOL_FREE", OPTION_CHOICE, FIELD(free_mode), "auto wait defer no-pageable/no_pageable",
+     "auto", "auto, wait, defer or no-pageable",
+     "What becomes of the wait inside a free. auto skips it where the host cannot tell. "
+     "no-pageable does so on a host with HMM too, if you know that no kernel touches ordinary "
+     "host memory. wait keeps it. defer drops it and only delays the block's reuse."},
     {"CUPOOL_SPLIT", OPTION_CHOICE, FIELD(split), SWITCH, "1", "1 or 0",
      "With 0, each block is a driver allocation of its own, reused only for the same size."},
     {"CUPOOL_COMPACT", OPTION_CHOICE, FIELD(compact), SWITCH, "1", "1 or 0",
@@ -53,6 +54,8 @@ const struct option_spec option_specs[] = {
      "Show this process's counters in cupool top, to the same user only."},
     {"CUPOOL_STATS", OPTION_FILE, FIELD(stats), NULL, "", "stats-%p.json",
      "Write statistics to this file at exit."},
+    {"CUPOOL_TIMES", OPTION_CHOICE, FIELD(times), SWITCH, "0", "1 or 0",
+     "Add the time spent in each kind of memory call to the statistics. A trace always has it."},
     {"CUPOOL_TRACE", OPTION_FILE, FIELD(trace), NULL, "", "run-%r.trace",
      "Record every allocation, free, wait and slab in this file, for cupool report and replay."},
     {"CUPOOL_REPORTS", OPTION_FILE, FIELD(reports), NULL, "", "reports",

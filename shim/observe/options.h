@@ -6,13 +6,13 @@
 #include <limits.h>
 #include <stddef.h>
 
-enum free_mode { FREE_AUTO, FREE_WAIT, FREE_DEFER };
+enum free_mode { FREE_AUTO, FREE_WAIT, FREE_DEFER, FREE_NO_PAGEABLE };
 enum fill { FILL_OFF, FILL_ZERO, FILL_POISON };
 
 struct options {
     unsigned disable, pool, split, compact, sites;
     unsigned free_mode, fill, log_level;
-    unsigned publish, nvtx;
+    unsigned publish, nvtx, times;
     struct amount max_cached, max_cached_pinned, limit;
     uint64_t decay, patience;                /* nanoseconds, or VALUE_UNLIMITED */
     uint64_t guard, fail_at;                 /* zero for off */

@@ -124,6 +124,11 @@ enum trace_python_note {
     PYTHON_NOTES_END
 };
 
+/* A further note: a name from observe/times.h or this one, then the count, time and bytes so far.
+ */
+enum { NOTE_TIME = 96 };
+#define NOTE_TIME_ELAPSED "elapsed"
+
 /* An allocation's flags. Above them stands its pool's backing, plus one. */
 enum { TRACE_IN_SLAB = 1, TRACE_ORDERED = 2, TRACE_RETURNS = 4, TRACE_BACKING_SHIFT = 3 };
 

@@ -88,6 +88,25 @@ SLOW_PATH struct context *context_use_next(struct context *previous)
     return next;
 }
 
+SLOW_PATH void context_recount(void)
+{
+    bool none_is_idle = context_next(NULL);
+    unsigned worker = NO_WORKER;
+    FOR_EACH_CONTEXT (context) {
+        none_is_idle &= context->standing == STANDING_WORKING;
+        if (context->standing != STANDING_IDLE)
+            worker = worker == NO_WORKER ? context->number : SEVERAL_WORKERS;
+    }
+    state.worker = worker;
+    FOR_EACH_CONTEXT (context) {
+        context->onlookers &= (uint8_t)~ONLOOKER_CONTEXT;
+        if (!context_is_alone(context, worker))
+            context->onlookers |= ONLOOKER_CONTEXT;
+    }
+    state.recounts++;
+    state.no_context_is_idle = none_is_idle;
+}
+
 SLOW_PATH void context_forget(struct context *context)
 {
     ASSERT_LOCKED();
@@ -95,6 +114,7 @@ SLOW_PATH void context_forget(struct context *context)
         return;
     ASSERT(context->references > 1);
     context->dead = true;
+    context_recount();
     table_forget_context(&state.table, context);
     state.on_context_end(context);
     context->references--; /* the list's own */

@@ -14,6 +14,12 @@
 
 enum own_stream { OWN_FOR_FILLS, OWN_FOR_FREES, OWN_FOR_SLABS, OWN_STREAMS };
 
+/* See sync/working.h. A joining one counts as working, but its first work must still wait. */
+enum standing { STANDING_IDLE, STANDING_JOINING, STANDING_WORKING };
+
+/* Who could tell a fence from a wait, for now. */
+enum { ONLOOKER_CONTEXT = 1, ONLOOKER_PAGEABLE_MEMORY = 2 };
+
 struct context {
     /* Fixed, so readable without the lock. */
     CUcontext handle;
@@ -27,6 +33,8 @@ struct context {
     unsigned references, uses, attachments, capture_holders;
     unsigned ending;   /* calls that are under way and may end it */
     unsigned ordering; /* frees that are fencing or waiting now */
+    enum standing standing;
+    uint8_t onlookers;
     bool dead;
     bool driver_frees_pending; /* the C API has freed unpooled memory in stream order */
     unsigned faults_ruled_out;
@@ -72,6 +80,9 @@ struct context *context_use_next(struct context *previous);
 #define FOR_EACH_CONTEXT_IN_USE(name)                                                              \
     for (struct context * (name) = context_use_next(NULL); (name); (name) = context_use_next(name))
 
+/* Call when a context has come or gone, or its standing has changed. */
+void context_recount(void);
+
 /* The context is gone, and all its memory with it. The caller holds a reference. */
 void context_forget(struct context *context);
 
@@ -80,6 +91,12 @@ void context_await_end_unlocking(const struct context *context);
 
 /* Returns when FOR_EACH_CONTEXT_IN_USE would skip no context. */
 void context_await_all_ends_unlocking(void);
+
+/* Whether no other context could have had work, when state.worker was this. */
+static inline bool context_is_alone(const struct context *context, unsigned worker)
+{
+    return worker == NO_WORKER || worker == context->number;
+}
 
 static inline bool context_has_peer(const struct context *owner, const struct context *peer)
 {

@@ -36,11 +36,15 @@ struct device {
     unsigned askers; /* threads that need a moment with no release, to ask how much is free */
 };
 
+#define NO_WORKER 0U
+#define SEVERAL_WORKERS UINT_MAX
+
 struct state {
     struct lock lock;
     struct table table;
     struct link contexts;
     unsigned contexts_numbered;
+    unsigned worker; /* the number of the one context that is not idle, or one of the two above */
     uint64_t async_frees, blocks_unmapped;
     struct abilities abilities;
 
@@ -49,6 +53,7 @@ struct state {
     bool may_have_slabs; /* pooling was on at the start */
     bool audits;         /* see debug/audit.h */
     bool fills_or_audits;
+    bool is_timed; /* see diagnostics/timing.h */
     bool is_forked_child;
     void (*on_context_end)(struct context *context);
     void (*on_context_destroy)(struct context *context);
@@ -56,9 +61,12 @@ struct state {
 
     /* These need no lock. */
     _Atomic enum phase phase;
-    atomic_bool pooling;                /* off: only record */
-    atomic_bool several_contexts;       /* two have been live at once */
-    struct device *_Atomic sole_device; /* the first context's, until another device has one */
+    atomic_bool pooling;                 /* off: only record */
+    atomic_bool several_contexts;        /* two have been live at once */
+    struct device *_Atomic sole_device;  /* the first context's, until another device has one */
+    atomic_bool no_context_is_idle;      /* and there is one */
+    atomic_uint recounts;                /* see context_recount() */
+    atomic_bool reaches_pageable_memory; /* some context's device does, or did */
     atomic_bool has_managed_pool;
     atomic_bool is_broken; /* a compaction has lost the program's data, so every call fails */
     atomic_uint open_captures;

@@ -3,6 +3,7 @@
 #include "diagnostics/tracing.h"
 #include "driver/own_call.h"
 #include "observe/host.h"
+#include "observe/log.h"
 #include "sync/fence.h"
 
 static int attribute_of(CUdevice ordinal, CUdevice_attribute attribute, int otherwise)
@@ -87,10 +88,23 @@ static CUevent create_event(void)
 static void forbid_fences_if_exposed(const struct context *context)
 {
     unsigned flags;
-    if (context->device->budget->integrated || context->device->reaches_pageable_memory)
-        fence_forbid(WAIT_SHARED, "a GPU that can reach pageable memory");
+    if (context->device->budget->integrated)
+        fence_forbid(WAIT_SHARED, "an integrated GPU");
     if (!DRIVER(cuCtxGetFlags)(&flags) && flags & CU_CTX_SYNC_MEMOPS)
         fence_forbid(WAIT_SHARED, "CU_CTX_SYNC_MEMOPS");
+}
+
+static void allow_for_pageable_memory(struct context *context)
+{
+    if (!context->device->reaches_pageable_memory)
+        return;
+    bool is_first = !atomic_exchange(&state.reaches_pageable_memory, true);
+    if (state.options.free_mode == FREE_NO_PAGEABLE)
+        return;
+    context->onlookers |= ONLOOKER_PAGEABLE_MEMORY;
+    if (is_first)
+        log_line(LOG_INFO,
+                 "frees wait from now on, because of a GPU that can reach pageable memory");
 }
 
 /* Fills in the current context. For a green one it fails, and names the `owner`. */
@@ -121,6 +135,7 @@ static CUresult describe(struct context *context, CUcontext *owner)
         context->long_work = create_event();
     }
     forbid_fences_if_exposed(context);
+    allow_for_pageable_memory(context);
     return CUDA_SUCCESS;
 }
 
@@ -166,7 +181,8 @@ static struct context *enlist_lock(struct context *fresh)
     fresh->number = ++state.contexts_numbered;
     list_append(&state.contexts, &fresh->link);
     context_hold(fresh);
-    if (is_second)
+    context_recount();
+    if (is_second && state.driver_version > NEWEST_KNOWN_DRIVER) /* it could get work unseen */
         UNLOCKED(fence_forbid(WAIT_SHARED, "a second context"));
     return fresh;
 }

@@ -1,7 +1,7 @@
 /*
  * A fence orders a context's later work behind its earlier work without stopping the host. It
  * leaves *owed* the wait that a real free would have made, which is *paid* before any call that
- * could show the difference. Only a process's sole context is ever fenced, so one wait is owed.
+ * could show the difference. Only a process's sole working context is fenced, so one wait is owed.
  * Call without the state's lock, except where noted.
  */
 #pragma once

@@ -10,7 +10,7 @@
 #define FIRST_TRY (64 * MILLISECOND)
 #define LONGEST_TRY (4096 * MILLISECOND)
 
-static struct visitor stranger = {.must_stop = true};
+static struct visitor stranger = {.detours = VISITOR_MUST_STOP};
 THREAD_LOCAL struct visitor *hold_visitor = &stranger;
 
 /* Under MUTEX_HOLD, but for the atomic ones. */
@@ -49,6 +49,12 @@ static void on_thread_exit(void *visitor)
     ((struct visitor *)visitor)->is_taken = false;
 }
 
+static void set_stop(struct visitor *visitor, bool must_stop)
+{
+    visitor->detours =
+        (must_stop ? VISITOR_MUST_STOP : 0) | (state.is_timed ? VISITOR_IS_TIMED : 0);
+}
+
 static void enrol(void)
 {
     struct visitor *visitor = hold.visitors;
@@ -63,7 +69,7 @@ static void enrol(void)
         return;
     }
     visitor->is_taken = true;
-    visitor->must_stop = state.is_broken;
+    set_stop(visitor, state.is_broken);
     hold_visitor = visitor;
     hold.has_key = hold.has_key || !pthread_key_create(&hold.key, on_thread_exit);
     if (hold.has_key) /* without it, the visitor is only not used again */
@@ -107,7 +113,7 @@ static bool has_time(uint64_t deadline)
 static bool await_others(uint64_t deadline)
 {
     for (struct visitor *visitor = hold.visitors; visitor; visitor = visitor->next)
-        visitor->must_stop = true;
+        set_stop(visitor, true);
     if (!membarrier(MEMBARRIER_CMD_PRIVATE_EXPEDITED))
         return false;
     for (const struct visitor *visitor = hold.visitors; visitor; visitor = visitor->next)
@@ -235,7 +241,7 @@ bool hold_begin_patiently(void)
 void hold_end(void)
 {
     for (struct visitor *visitor = hold.visitors; visitor; visitor = visitor->next)
-        visitor->must_stop = state.is_broken;
+        set_stop(visitor, state.is_broken);
     mutex_release(MUTEX_HOLD);
 }
 

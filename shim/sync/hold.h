@@ -12,22 +12,32 @@
 
 #include <stdalign.h>
 
+/* Why a thread cannot go straight in. With the second here, timing costs nothing while it is off.
+ */
+enum { VISITOR_MUST_STOP = 1, VISITOR_IS_TIMED = 2 };
+
 /* One for each thread. */
 struct visitor {
     alignas(64) atomic_bool is_inside;
-    atomic_bool must_stop, is_taken;
+    atomic_uchar detours;
+    atomic_bool is_taken;
     struct visitor *next;
 };
 
 extern THREAD_LOCAL struct visitor *hold_visitor;
 
-/* If this is false, as it is for a new thread, call hold_enter() before going on. */
+/* If this is false and the next is true, as for a new thread, call hold_enter() before going on. */
 static inline bool hold_enter_quickly(void)
 {
     struct visitor *own = hold_visitor;
     atomic_store_explicit(&own->is_inside, true, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
-    return !atomic_load_explicit(&own->must_stop, memory_order_acquire);
+    return !atomic_load_explicit(&own->detours, memory_order_acquire);
+}
+
+static inline bool hold_must_stop(void)
+{
+    return hold_visitor->detours != VISITOR_IS_TIMED;
 }
 
 /* Enters once no hold is on. A thread that is inside steps out first, as it does in the next. */

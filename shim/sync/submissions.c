@@ -1,5 +1,7 @@
 #include "sync/submissions.h"
 
+#include "sync/working.h"
+
 #include <stdalign.h>
 
 enum { STRIPES = 16 };
@@ -26,6 +28,7 @@ SLOW_PATH static struct stripe *next_stripe(void)
 struct stripe *submissions_enter(void)
 {
     static THREAD_LOCAL struct stripe *own;
+    working_join_current();
     struct stripe *stripe = own ? own : (own = next_stripe());
     stripe->entered++;
     return stripe;

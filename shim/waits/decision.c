@@ -15,7 +15,7 @@ static enum wait_reason standing_reason(const struct free_facts *facts)
         return WAIT_FILL;
     if (facts->forbidden_by != WAIT_NONE)
         return facts->forbidden_by;
-    if (facts->has_several_contexts) /* true a moment before fences are forbidden */
+    if (facts->has_onlookers)
         return WAIT_SHARED;
     if (facts->may_have_faulted)
         return WAIT_FAULT;

@@ -14,7 +14,7 @@ struct free_facts {
     bool is_driver_too_old;
     bool is_capturing;
     enum wait_reason forbidden_by; /* see fence_forbid() */
-    bool has_several_contexts;
+    bool has_onlookers;            /* another working context, or pageable memory */
     bool may_have_faulted;
     bool is_exiting;
 

@@ -54,3 +54,8 @@ enum wait_reason fence_cost_take_reason(bool overlapping)
     bool several = streams & (streams - 1);
     return several && __builtin_popcountll(streams) >= MANY_STREAMS ? WAIT_STREAMS : WAIT_NONE;
 }
+
+bool fence_cost_is_lasting(void)
+{
+    return seen.frees_left;
+}

@@ -15,3 +15,6 @@ void fence_cost_on_launch(CUstream stream);
  * `overlapping` if another thread's is under way: fences contend in the driver more than syncs do.
  */
 enum wait_reason fence_cost_take_reason(bool overlapping);
+
+/* Whether the next frees will get a reason from that too. Under the lock. */
+bool fence_cost_is_lasting(void);

@@ -1,6 +1,8 @@
 #include "waits/order.h"
 
+#include "diagnostics/timing.h"
 #include "diagnostics/tracing.h"
+#include "observe/log.h"
 #include "sync/discovery.h"
 #include "sync/fence.h"
 #include "sync/submissions.h"
@@ -13,9 +15,10 @@
 /* How far the program had come. Stream-ordered allocations and frees are work too. */
 struct progress {
     uint64_t submitted, traffic, visible_work;
+    unsigned worker;
 };
 
-/* These mean something only for a sole context. */
+/* That of the last fence, and of the last wait, that covered all the process's work. */
 static struct {
     struct progress fence, wait;
 } last;
@@ -27,11 +30,13 @@ static uint64_t traffic(void)
 
 static struct progress progress_now(void)
 {
-    return (struct progress){submissions_returned(), traffic(), visible_work_ended()};
+    return (struct progress){submissions_returned(), traffic(), visible_work_ended(), state.worker};
 }
 
-static void on_wait(struct progress progress)
+static void on_wait(const struct context *context, struct progress progress)
 {
+    if (!context_is_alone(context, progress.worker))
+        return;
     last.fence = last.wait = progress;
     visible_work_settle(progress.visible_work);
 }
@@ -49,7 +54,7 @@ static struct free_facts standing_facts(const struct context *context, enum kind
         .fills = state.options.fill != FILL_OFF,
         .is_driver_too_old = !state_can_fence(),
         .forbidden_by = fence_forbidden_by(),
-        .has_several_contexts = state.several_contexts,
+        .has_onlookers = context->onlookers,
         .may_have_faulted = context->faults_ruled_out != state.faults || !context->fence,
         .is_exiting = context->ending || fence_is_too_late(),
         .has_managed_memory = is_live(KIND_MANAGED),
@@ -76,8 +81,48 @@ static struct decision decide(const struct context *context, enum kind kind)
     return decide_free(&facts);
 }
 
+static bool waits_for_pageable_memory_alone(const struct context *context, enum kind kind)
+{
+    struct free_facts facts = standing_facts(context, kind);
+    facts.has_onlookers = context->onlookers != ONLOOKER_PAGEABLE_MEMORY;
+    facts.visible_work = visible_work_take_reason();
+    return decide_free(&facts).reason == WAIT_NONE && !fence_cost_is_lasting();
+}
+
+static void suggest_no_pageable(void)
+{
+    static atomic_bool is_suggested;
+    if (!atomic_exchange(&is_suggested, true))
+        log_line(LOG_INFO, "a free waited for that alone; if no kernel touches ordinary host "
+                           "memory, CUPOOL_FREE=no-pageable skips such waits");
+}
+
+/*
+ * While there are onlookers, watching the work can only tell a user who has asked what
+ * CUPOOL_FREE=no-pageable would spare. Returns whether it would spare this wait.
+ */
+SLOW_PATH static bool review_onlookers(const struct context *context, enum kind kind)
+{
+    if (!(context->onlookers & ONLOOKER_CONTEXT) && (timing_is_on() || log_wants(LOG_INFO)))
+        return waits_for_pageable_memory_alone(context, kind);
+    visible_work_doze();
+    return false;
+}
+
+/* Without the lock. */
+SLOW_PATH static CUresult wait_timed(struct context *context, bool is_for_pageable_memory)
+{
+    if (is_for_pageable_memory)
+        suggest_no_pageable();
+    uint64_t began = timing_now();
+    CUresult result = wait_for_context(context);
+    timing_set_apart(is_for_pageable_memory ? SPENT_HMM_WAIT : SPENT_FREE_WAIT, began);
+    return result;
+}
+
 /* Without the lock. A fence that fails becomes a wait, which reports the fault. */
-static CUresult fence_or_wait(struct context *context, enum wait_reason *reason)
+static CUresult fence_or_wait(struct context *context, enum wait_reason *reason,
+                              bool is_for_pageable_memory)
 {
     if (*reason == WAIT_NONE) {
         fence_review_libraries();
@@ -85,16 +130,21 @@ static CUresult fence_or_wait(struct context *context, enum wait_reason *reason)
             return CUDA_SUCCESS;
         *reason = WAIT_FAULT;
     }
+    if (is_for_pageable_memory || timing_is_on())
+        return wait_timed(context, is_for_pageable_memory);
     return wait_for_context(context);
 }
 
-static CUresult order_unlocking(struct context *context, enum wait_reason *reason)
+static CUresult order_unlocking(struct context *context, enum kind kind, enum wait_reason *reason)
 {
+    bool is_for_pageable_memory =
+        *reason != WAIT_NONE && context->onlookers && review_onlookers(context, kind);
     struct progress progress = progress_now();
     bool may_sync = capture_hold_off(context);
     CUresult result;
     context->ordering++;
-    UNLOCKED(result = may_sync ? fence_or_wait(context, reason) : dummy_free(context));
+    UNLOCKED(result = may_sync ? fence_or_wait(context, reason, is_for_pageable_memory)
+                               : dummy_free(context));
     context->ordering--;
     if (!may_sync) {
         *reason = WAIT_CAPTURE;
@@ -104,7 +154,7 @@ static CUresult order_unlocking(struct context *context, enum wait_reason *reaso
     if (*reason == WAIT_NONE)
         last.fence = progress;
     else if (!result)
-        on_wait(progress);
+        on_wait(context, progress);
     return result;
 }
 
@@ -148,7 +198,7 @@ CUresult order_before_reuse_unlocking(struct context *context, enum kind kind,
         count(&state.table.counters.quiet_frees, OUTCOME_QUIET);
         return CUDA_SUCCESS;
     }
-    CUresult result = order_unlocking(context, reason);
+    CUresult result = order_unlocking(context, kind, reason);
     if (result)
         return result;
     if (*reason == WAIT_NONE)
@@ -173,7 +223,7 @@ CUresult order_synchronize(const struct call *call, CUcontext named)
     struct context *context = named ? discover_context_lock(named) : discover_current_lock();
     if (context) {
         context->submitted_at_last_wait = progress.submitted;
-        on_wait(progress);
+        on_wait(context, progress);
     }
     context_unlock(context);
     return CUDA_SUCCESS;

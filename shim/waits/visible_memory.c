@@ -3,6 +3,8 @@
 #include "base/pointer_scan.h"
 #include "sync/fence.h"
 
+#include <string.h>
+
 /* How far outside its block a pointer may be and still count: arrays that start at 1, and so on. */
 #define MARGIN 4096
 
@@ -126,4 +128,17 @@ void visible_on_upload(uint64_t source, size_t size)
     if (visible.may_be_live && size >= sizeof(uint64_t) && !capture_is_open() &&
         host_can_read(source))
         visible_on_stored((const void *)source, size);
+}
+
+SLOW_PATH bool visible_any_pageable(const void *addresses, size_t size)
+{
+    for (size_t at = 0; at + sizeof(uint64_t) <= size; at += sizeof(uint64_t)) {
+        uint64_t address;
+        memcpy(&address, (const char *)addresses + at, sizeof address);
+        bool is_known;
+        LOCKED(is_known = !address || table_find_span(&state.table, address, 1));
+        if (!is_known && (capture_is_open() || host_can_read(address)))
+            return true;
+    }
+    return false;
 }

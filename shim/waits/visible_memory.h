@@ -29,3 +29,6 @@ void visible_on_stored(const void *bytes, size_t size);
 
 /* The same for a copy, whose source may turn out to be device memory. */
 void visible_on_upload(uint64_t source, size_t size);
+
+/* Whether one of these addresses, of which zero is none, may be of host memory. */
+bool visible_any_pageable(const void *addresses, size_t size);

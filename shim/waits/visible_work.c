@@ -6,6 +6,7 @@
 #include "sync/hold.h"
 #include "sync/submissions.h"
 #include "waits/fence_cost.h"
+#include "waits/kernel_names.h"
 #include "waits/kernel_parameters.h"
 #include "waits/visible_memory.h"
 
@@ -31,7 +32,8 @@ static struct {
 
 bool visible_work_matters(void)
 {
-    return state.options.free_mode == FREE_AUTO && state_can_fence() &&
+    unsigned mode = state.options.free_mode;
+    return (mode == FREE_AUTO || mode == FREE_NO_PAGEABLE) && state_can_fence() &&
            fence_forbidden_by() == WAIT_NONE && state.may_have_slabs;
 }
 
@@ -53,16 +55,6 @@ void visible_work_doze(void)
     watch.skipping = true;
 }
 
-SLOW_PATH static void log_kernel(CUfunction handle, bool in_library, unsigned index)
-{
-    const char *name;
-    if (in_library ? DRIVER(cuKernelGetName)(&name, (CUkernel)handle)
-                   : DRIVER(cuFuncGetName)(&name, handle))
-        name = "a kernel";
-    log_line(LOG_INFO, "a free waits after %.600s, whose parameter %u holds a pinned address", name,
-             index + 1);
-}
-
 static bool is_among_parameters_unlocking(const struct work *work)
 {
     struct kernel *kernel = kernel_parameters_find_unlocking(work->kernel);
@@ -77,7 +69,7 @@ static bool is_among_parameters_unlocking(const struct work *work)
             kernel->logged = true;
             struct kernel head = *kernel; /* it may be unloaded once the lock is dropped */
             unsigned index = at->index;
-            UNLOCKED(log_kernel(head.handle, head.in_library, index));
+            UNLOCKED(kernel_names_log(head.handle, head.in_library, index));
         }
         return true;
     }
@@ -98,6 +90,13 @@ static bool touches_visible_memory(const struct work *work)
     return touches;
 }
 
+/* A GPU that reaches pageable memory need not be done with it when a copy returns. */
+static bool copies_pageable_memory(const struct work *work)
+{
+    return !work->launches && state.reaches_pageable_memory &&
+           visible_any_pageable(work->bytes, work->size);
+}
+
 /* Handles are reused and ids are not. A capture may refuse the question. */
 static uint64_t id_of(CUstream stream)
 {
@@ -112,7 +111,7 @@ static bool begin_if_visible(const struct work *work)
         return false;
     if (work->launches)
         fence_cost_on_launch(work->stream);
-    if (work->reason == WAIT_NONE && !touches_visible_memory(work))
+    if (work->reason == WAIT_NONE && !touches_visible_memory(work) && !copies_pageable_memory(work))
         return false;
     uint64_t stream = id_of(work->stream);
     LOCKED(begin(work->reason == WAIT_NONE ? WAIT_HOST_MEMORY : work->reason, stream));

@@ -31,7 +31,7 @@ static bool is_path(const char path[PATH_MAX])
 static void check_ranges(const struct options *options)
 {
     REQUIRE(options->disable <= 1 && options->pool <= 1 && options->split <= 1);
-    REQUIRE(options->free_mode <= FREE_DEFER && options->fill <= FILL_POISON);
+    REQUIRE(options->free_mode <= FREE_NO_PAGEABLE && options->fill <= FILL_POISON);
     REQUIRE(is_amount(options->max_cached) && is_amount(options->max_cached_pinned));
     REQUIRE(is_amount(options->limit) && (options->limit.bytes || options->limit.share > 0));
     REQUIRE(!options->guard || (options->guard >= 512 && options->guard <= 1 << 20));

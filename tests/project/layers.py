@@ -44,15 +44,16 @@ LAYERS = {
     "cli/common": "base/ observe/",
     "cli/sites": "common/",
     "cli/compare": "common/",
+    "cli/spending": "base/ observe/ common/",
     "cli/top": "base/ observe/ common/",
     "cli/profile": "common/ sites/",
     "cli/gate": "base/ observe/ common/ sites/ profile/",
     "cli/trace": f"{DRIVERLESS} common/",
     "cli/replay": f"{DRIVERLESS} waits/decision.h common/ trace/",
-    "cli/report": f"{DRIVERLESS} common/ sites/ trace/ replay/",
-    "cli/diff": f"{DRIVERLESS} common/ sites/ profile/ gate/ trace/ replay/ report/",
+    "cli/report": f"{DRIVERLESS} common/ sites/ spending/ trace/ replay/",
+    "cli/diff": f"{DRIVERLESS} common/ sites/ spending/ profile/ gate/ trace/ replay/ report/",
     "cli": f"{DRIVERLESS} cuda.h common/ sites/ compare/ top/ profile/ gate/ trace/ replay/ "
-    "report/ diff/",
+    "spending/ report/ diff/",
 }
 TOPS = ("shim", "cli", "include")
 MOST_FILES = 40

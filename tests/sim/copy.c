@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "entry.h"
+#include "settings.h"
 #include "space.h"
 #include "stream.h"
 #include "texture.h"
@@ -95,13 +96,15 @@ static CUresult submit(struct transfer transfer, CUstream name, enum timing timi
         (copies && !is_in_bounds(&transfer, transfer.from, true)))
         return CUDA_ERROR_INVALID_VALUE;
 
-    bool waits = space_is_pageable(transfer.to.address) ||
+    /* A GPU that reaches pageable memory may treat it as it does pinned memory. */
+    bool stages = timing == BLOCKING || !settings()->pageable;
+    bool waits = (stages && space_is_pageable(transfer.to.address)) ||
                  (timing == BLOCKING &&
                   (is_pinned(transfer.to.address) || is_pinned(transfer.from.address)));
     struct job job = {.run = run_transfer,
                       .type = copies ? CU_GRAPH_NODE_TYPE_MEMCPY : CU_GRAPH_NODE_TYPE_MEMSET};
     /* A pageable source is staged: the call returns before the bytes have reached the device. */
-    if (copies && space_is_pageable(transfer.from.address) && !stream->capture) {
+    if (copies && stages && space_is_pageable(transfer.from.address) && !stream->capture) {
         if (timing == BLOCKING)
             TRY(stream_sync(stream));
         size_t size = extent(&transfer, transfer.from);

@@ -113,6 +113,7 @@ static CUresult mix(const struct job *job)
 
 static const struct kernel kernels[] = {
     {"put", put, {8, 8, 8}, .takes_time = true},
+    {"_ZN5tests3putEmPjm", put, {8, 8, 8}, .takes_time = true},
     {"put_struct", put, {24}, .takes_time = true},
     {"put_unaligned", put, {33}, .takes_time = true, .field_offsets = {0, 17, 8}},
     {"put_last", put, {4000}, .takes_time = true, .field_offsets = {0, 3992, 8}},

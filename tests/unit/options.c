@@ -108,7 +108,8 @@ TEST(bad_value_names_the_fix_and_leaves_the_default)
     READ("CUPOOL_FREE=waits", "CUPOOL_LIMIT=0");
     assert_string_equal(
         messages,
-        "CUPOOL_FREE=\"waits\" is not a known value (try auto, wait or defer); using auto\n"
+        "CUPOOL_FREE=\"waits\" is not a known value (try auto, wait, defer or no-pageable); "
+        "using auto\n"
         "CUPOOL_LIMIT=\"0\" is not a size above zero or a share up to 100% (try 8G or 50%); using "
         "none\n");
     assert_int_equal(options.free_mode, FREE_AUTO);

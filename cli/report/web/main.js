@@ -159,6 +159,7 @@ function render() {
     view.live_at_cut && cutSection(view),
     scopesSection(view, (begin, end) => timeline.show(begin, end)),
     sitesSection(view),
+    view.time && timeSection(view.time),
     element("div", {class: "pair"}, sizesSection(view), waitsSection(view)));
   timeline.draw();
 }

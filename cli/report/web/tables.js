@@ -1,4 +1,4 @@
-// The sections that are lists: processes, failures, holders, sizes and waits.
+// The sections that are lists: processes, failures, holders, sizes, waits and time.
 
 const HOLDERS_LISTED = 10;
 const FRAMES_LISTED = 3;
@@ -146,4 +146,20 @@ function waitsSection(view) {
       ["Reason, and what to change", "words", reason =>
         [element("code", {}, reason), note(report.advice.waits[reason])]]),
     note(spared));
+}
+
+function timeSection({elapsed_ns, calls, advice}) {
+  const rows = Object.values(calls).sort((one, other) => other.ns - one.ns);
+  return section("time", "Time in calls", [],
+    element("p", {}, advice),
+    table(rows,
+      ["Spent in", "name", row => row.title],
+      ["", "wide", row => bar(Math.max(elapsed_ns, rows[0].ns), {live: row.ns})],
+      ["Time", "number", row => timeText(row.ns)],
+      ["Share", "number", row => shareText(row.ns, elapsed_ns)],
+      ["Calls", "number", row => numberText(row.count)],
+      rows.some(row => row.bytes) &&
+        ["Copied", "number", row => row.bytes ? sizeText(row.bytes) : ""]),
+    note(`Shares are of ${timeText(elapsed_ns)} since the first CUDA call. The times of threads, ` +
+      "and of processes, are added up."));
 }

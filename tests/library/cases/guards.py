@@ -34,7 +34,8 @@ EXPOSURES = [
     ),
     *waits_for(
         "shared",
-        "there_is_a_second_context",
+        *(f"a_second_context_has_{what}" for what in ("work", "memory", "a_stream", "a_variable")),
+        "a_second_context_has_captured",
         "there_is_a_green_context",
         "another_processs_block_was_opened",
         "a_dma_buf_is_exported",

@@ -19,12 +19,14 @@ from cases.guards import GUARDS, NO_DECAY
 from cases.guests import GOOD_GUEST
 from cases.neighbours import NEIGHBOURS
 from cases.nvtx import NVTX
+from cases.onlookers import ONLOOKERS
 from cases.settings import (
     ANY_LINE,
     ONLY_ONE_LEFT,
     READ_AFTER_FREE,
     SETTINGS,
 )
+from cases.timed import TIMED
 from cases.watch import WATCH
 
 FENCED = "fences>=1"
@@ -392,6 +394,8 @@ CASES = {
     + RELYING_ON_THE_WAIT
     + WATCH
     + GUARDS
+    + ONLOOKERS
+    + TIMED
     + NEVER_WAITING
     + STREAMS_AND_CAPTURE
     + PRESSURE

@@ -28,10 +28,13 @@ SCENARIO(reused_block_can_be_written_from_another_context)
     EQUAL(peek(block), 2);
 }
 
+/* The argument is 1 to leave the other context idle. */
 SCENARIO(free_under_another_context_or_none_waits_for_the_blocks_own)
 {
     gpu_open();
     CUcontext bystanders[] = {NULL, new_context(0)}, current;
+    if (!scenario_argument)
+        new_stream(CU_STREAM_NON_BLOCKING);
     OK(cuCtxPopCurrent(&current));
     for (size_t i = 0; i < LENGTH(bystanders); i++) {
         check_case("under %s", i ? "another context" : "none");

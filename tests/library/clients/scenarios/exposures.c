@@ -55,9 +55,41 @@ EXPOSES(frees_wait_once_there_is_physical_memory_on_the_host)
         skip("this driver cannot create memory on the host");
 }
 
-EXPOSES(frees_wait_once_there_is_a_second_context)
+EXPOSES(frees_wait_once_a_second_context_has_work)
 {
     new_context(0);
+    OK(cuEventRecord(new_event(), NULL));
+    OK(cuCtxSetCurrent(gpu.context));
+}
+
+EXPOSES(frees_wait_once_a_second_context_has_memory)
+{
+    new_context(0);
+    device_block(KIB);
+    OK(cuCtxSetCurrent(gpu.context));
+}
+
+EXPOSES(frees_wait_once_a_second_context_has_a_stream)
+{
+    new_context(0);
+    new_stream(CU_STREAM_NON_BLOCKING);
+    OK(cuCtxSetCurrent(gpu.context));
+}
+
+EXPOSES(frees_wait_once_a_second_context_has_captured)
+{
+    CUgraph graph;
+    new_context(0);
+    OK(cuStreamBeginCapture(CU_STREAM_PER_THREAD, CU_STREAM_CAPTURE_MODE_GLOBAL));
+    OK(cuStreamEndCapture(CU_STREAM_PER_THREAD, &graph));
+    OK(cuCtxSetCurrent(gpu.context));
+}
+
+EXPOSES(frees_wait_once_a_second_context_has_a_variable)
+{
+    CUdeviceptr table;
+    new_context(0);
+    OK(cuModuleGetGlobal(&table, NULL, load_module(ptx_hungry), "table"));
     OK(cuCtxSetCurrent(gpu.context));
 }
 

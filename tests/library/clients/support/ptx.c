@@ -121,6 +121,12 @@ const char ptx_pointers[] = HEADER
     "  cvt.u32.u64 v, c;\n"
     STORE_AND_END;
 
+const char ptx_mangled[] = HEADER
+    KERNEL_3(MANGLED_PUT)
+    DELAY
+    "  cvt.u32.u64 v, c;\n"
+    STORE_AND_END;
+
 const char ptx_printing[] = HEADER
     ".extern .func (.param .b32 count) vprintf(.param .b64 format, .param .b64 values);\n"
     ".global .align 1 .b8 greeting[23] = {104, 101, 108, 108, 111, 32, 102, 114, 111, 109, 32,\n"

@@ -27,6 +27,9 @@ struct __attribute__((packed)) unaligned {
 struct large {
     uint64_t delay, value, unused[497], to;
 };
+/* put, under the name that C++ would give it. */
+#define MANGLED_PUT "_ZN5tests3putEmPjm"
+extern const char ptx_mangled[];
 /* say(delay) prints "hello from the device". */
 extern const char ptx_printing[];
 /* fetch_1d(delay, to, texture, x) and fetch_2d(delay, to, texture, x, y) */

@@ -1,0 +1,1 @@
+spending_sources = files('advice.c', 'spending.c', 'views.c')
