@@ -76,10 +76,23 @@ static void end_on_stream(const struct pending *call, struct ending ending)
     }
 }
 
+static bool is_managed(const struct pending *call)
+{
+    return pool_of(call->block)->backing->kind == KIND_MANAGED;
+}
+
 static void end(const struct pending *call, struct ending ending)
 {
-    context_of(pool_of(call->block))->held--;
-    (call->how == HOW_PLAIN ? end_plainly : end_on_stream)(call, ending);
+    struct pool *pool = pool_of(call->block);
+    context_of(pool)->held--;
+    if (ending.outcome == OUTCOME_DROPPED && !call->block->slab->heap) {
+        context_of(pool)->machine->counters.driver_frees++;
+        slabs_drop(pool, call->block->slab);
+    } else if (call->how == HOW_PLAIN && !is_managed(call)) {
+        end_plainly(call, ending);
+    } else {
+        end_on_stream(call, ending);
+    }
 }
 
 /* For a block that the recorded run did not pool. */
@@ -130,11 +143,19 @@ void frees_end(struct frees *frees, struct counters *counters, const struct even
     if (event->type == EVENT_ORDER)
         ending = (struct ending){event->outcome, WAIT_NONE,
                                  event->outcome == OUTCOME_PARKED ? event->stream : 0};
+    struct decision decision = {ending.outcome == OUTCOME_QUIET, ending.reason};
     struct pending call;
-    if (take(frees, event->thread, &call))
+    if (!take(frees, event->thread, &call)) {
+        if (frees->keeping == event->thread) /* an array's free, or that of a graph's block */
+            count(counters, decision);
+    } else if (is_managed(&call) && (event->type == EVENT_WAIT || decision.is_quiet)) {
+        /* It is still to be cleared, and its free ends when that has been queued. */
+        policy_begin_free_unlocking(pool_of(call.block), call.size, false);
+        count(counters, decision);
+        frees->pending[frees->count++] = call;
+    } else {
         end(&call, ending);
-    else if (frees->keeping == event->thread)
-        count(counters, (struct decision){ending.outcome == OUTCOME_QUIET, ending.reason});
+    }
     frees->keeping = 0;
 }
 

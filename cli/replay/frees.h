@@ -16,7 +16,7 @@ struct frees {
         enum trace_how how;
     } pending[MOST_PENDING];
     unsigned count;
-    uint64_t keeping; /* the thread whose free has just kept its block for a graph, or zero */
+    uint64_t keeping; /* the thread whose free has no block to give back, or zero */
 };
 
 void frees_begin(struct frees *frees, const struct event *event, struct block *block);

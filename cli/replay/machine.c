@@ -29,7 +29,7 @@ void machine_unreserve(struct machine *machine, int device, uint64_t size)
 
 static int16_t device_of(const struct pool *pool)
 {
-    return (int16_t)(pool->backing->on_device ? context_of(pool)->device : NO_DEVICE);
+    return (int16_t)(backing_is_limited(pool->backing) ? context_of(pool)->device : NO_DEVICE);
 }
 
 static void tell(const struct pool *pool, const struct slab *slab, enum event_type type)
@@ -43,19 +43,37 @@ static void tell(const struct pool *pool, const struct slab *slab, enum event_ty
             machine->argument);
 }
 
-static bool get_slab(struct pool *pool, struct slab *slab)
+/* Gives the slab addresses and a tag. */
+static bool place(struct pool *pool, struct slab *slab)
 {
     struct machine *machine = context_of(pool)->machine;
-    if ((machine->refused_size && slab->size >= machine->refused_size) ||
-        !machine_reserve(machine, device_of(pool), slab->size))
+    if (!machine_reserve(machine, device_of(pool), slab->size))
         return false;
     if (machine->next_address + slab->size + POOL_PAGE < machine->next_address)
         machine->next_address = 0;
     slab->base = machine->next_address;
     slab->tag = pool;
     machine->next_address += round_up(slab->size, POOL_PAGE);
-    machine->counters.driver_allocs++;
     tell(pool, slab, EVENT_SLAB);
+    return true;
+}
+
+static bool get_slab(struct pool *pool, struct slab *slab)
+{
+    struct machine *machine = context_of(pool)->machine;
+    if ((machine->refused_size && slab->size >= machine->refused_size) || !place(pool, slab))
+        return false;
+    machine->counters.driver_allocs++;
+    return true;
+}
+
+bool machine_adopt(struct pool *pool, uint64_t size, uint64_t shape)
+{
+    struct slab like = {.size = size, .shape = shape};
+    if (!policy_may_keep(pool, size) || !place(pool, &like))
+        return false;
+    if (!slabs_adopt(pool, &like))
+        die("out of memory");
     return true;
 }
 

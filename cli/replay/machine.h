@@ -17,4 +17,7 @@ struct pool *machine_pool(struct machine *machine, const struct allocation *bloc
 struct model_context *machine_find_context(struct machine *machine, uint64_t number);
 
 /* Its slabs vanish, with any blocks in them. */
+/* Makes an empty slab of an array or a mapped range that was freed, if the cache has room. */
+bool machine_adopt(struct pool *pool, uint64_t size, uint64_t shape);
+
 void machine_end_context(struct model_context *context);

@@ -150,6 +150,8 @@ static void take_free(struct replay *replay, const struct event *event)
         frees_begin(&replay->frees, event, placement.block);
     } else if (block->kind != KIND_ADOPTED) {
         machine_unreserve(&replay->machine, block->device, block->size);
+        if (block->kind == KIND_ARRAY && replay->options.pool)
+            replay->frees.keeping = event->thread;
         if (event->how < HOW_CAPTURED)
             replay->machine.counters.driver_frees++;
         else if (event->how == HOW_CAPTURED)
@@ -257,6 +259,40 @@ static void follow_slab(struct machine *machine, const struct event *event)
     }
 }
 
+/* Null if the numbers make no sense. */
+static struct pool *pool_of_shape(struct replay *replay, const uint64_t *numbers)
+{
+    uint8_t device = (uint8_t)(numbers[0] >> 8), backing = (uint8_t)numbers[0];
+    if (backing >= BACKINGS || !backing_has_shapes(&backings[backing]) ||
+        !device_numbered(&replay->machine, device) || numbers[1] - 1 >= TRACE_MOST_LIVE_BYTES)
+        return NULL;
+    return pool_for(replay, &(struct allocation){.context = (uint32_t)(numbers[0] >> 16),
+                                                 .device = (int16_t)(device - 1),
+                                                 .backing = (int8_t)backing});
+}
+
+/* The free before it and the allocation after it count themselves as the driver's. */
+static void follow_shape(struct replay *replay, const struct event *event)
+{
+    struct counters *counters = &replay->machine.counters;
+    struct pool *pool = pool_of_shape(replay, event->numbers);
+    uint64_t size = event->numbers[1], shape = event->numbers[2];
+    struct slab *slab = pool ? slabs_find_suiting(pool, size, slab_has_shape, shape) : NULL;
+    if (pool && event->fact == FACT_SHED) {
+        policy_begin_free_unlocking(pool, size, false);
+    } else if (pool && event->fact == FACT_KEPT) {
+        if (machine_adopt(pool, size, shape) && counters->driver_frees)
+            counters->driver_frees--;
+    } else if (slab && event->fact == FACT_TAKEN) {
+        slabs_drop(pool, slab);
+        counters->pool_hits++;
+        counters->driver_allocs--;
+    } else if (slab) {
+        slabs_drop(pool, slab);
+        counters->driver_frees++;
+    }
+}
+
 /* Under other options, the replay has its own sweeps, refusals and shortages of known size. */
 static void take_fact(struct replay *replay, const struct event *event)
 {
@@ -320,6 +356,12 @@ static void take_fact(struct replay *replay, const struct event *event)
     case FACT_PASSED_OVER:
         replay->have_calls_overlapped = true;
         break;
+    case FACT_KEPT:
+    case FACT_TAKEN:
+    case FACT_DISCARDED:
+    case FACT_SHED:
+        follow_shape(replay, event);
+        break;
     case FACT_MISSING:
     case FACTS_END:
         break;
@@ -378,7 +420,8 @@ static bool leaves_call_open(const struct event *event, bool was_open)
     case EVENT_SLAB_GONE:
         return true;
     case EVENT_FREE:
-        return event->block.in_slab && event->how < HOW_CAPTURED;
+        return (event->block.in_slab || event->block.kind == KIND_ARRAY) &&
+               event->how < HOW_CAPTURED;
     case EVENT_DONE:
         return was_open;
     case EVENT_FACT:

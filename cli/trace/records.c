@@ -166,7 +166,7 @@ static void take_slab(struct records *self, struct event *event)
     const uint64_t *fields = self->record.fields;
     if (!fields[0]) {
         event->type = EVENT_SLAB_GONE;
-        take_out(self, &self->slabs, KIND_DEVICE, fields[2], &event->block);
+        take_out(self, &self->slabs, kind_at(self, 1), fields[2], &event->block);
         self->slab_bytes -= event->block.size;
         return;
     }
@@ -285,8 +285,9 @@ static bool take(struct records *self, struct event *event)
         return true;
     case TRACE_ORDER:
         event->type = EVENT_ORDER;
-        event->outcome =
-            (enum trace_outcome)field_below(self, 0, OUTCOME_PARKED, "outcome of a free");
+        event->outcome = (enum trace_outcome)field_below(self, 0, OUTCOMES, "outcome of a free");
+        if (event->outcome == OUTCOME_PARKED)
+            decoder_refuse(&self->record, "a parked block has no queue");
         return true;
     case TRACE_PARK:
         event->type = EVENT_ORDER;

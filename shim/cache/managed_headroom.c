@@ -17,9 +17,14 @@ static struct {
     uint64_t next_review; /* in terms of the table's bytes_ever_reserved */
 } managed;
 
+/* A freed block that is being cleared is touched as well. */
 static uint64_t live_bytes(void)
 {
-    return state.table.counters.kinds[KIND_MANAGED].live_bytes + managed.has_variable;
+    uint64_t bytes = state.table.counters.kinds[KIND_MANAGED].live_bytes + managed.has_variable;
+    FOR_EACH_CONTEXT (context)
+        if (context->pools.of[BACKING_MANAGED] || context->pools.of[BACKING_MANAGED_FOR_HOST])
+            bytes += context->device->budget->parked;
+    return bytes;
 }
 
 bool managed_needs_review(void)

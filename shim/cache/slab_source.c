@@ -1,8 +1,10 @@
 #include "cache/slab_source.h"
 
 #include "cache/ipc.h"
+#include "cache/kept_range.h"
 #include "compact/compacted.h"
 #include "compact/permission.h"
+#include "driver/array_size.h"
 #include "driver/own_call.h"
 #include "driver/quirks.h"
 #include "streams/stream_events.h"
@@ -10,8 +12,6 @@
 #include "sync/hold.h"
 #include "sync/quiet.h"
 #include "sync/wait.h"
-
-enum { UNSPLIT_GRANULE_BITS = 63 };
 
 static CUresult allocate(const struct backing *backing, uint64_t size, CUdeviceptr *base)
 {
@@ -25,6 +25,11 @@ static CUresult allocate(const struct backing *backing, uint64_t size, CUdevicep
         break;
     case UPSTREAM_MEM_ALLOC_HOST:
         result = DRIVER(cuMemAllocHost_v2)(&host, size);
+        break;
+    case UPSTREAM_MEM_ALLOC_MANAGED:
+        return DRIVER(cuMemAllocManaged)(base, size, backing->upstream_flags);
+    case UPSTREAM_ARRAY:
+    case UPSTREAM_MAPPED_RANGE:
         break;
     }
     *base = (uintptr_t)host;
@@ -40,7 +45,14 @@ static bool needs_plain_free(const struct context *context)
            (driver_is_interposed(CALL_cuMemAlloc_v2) && driver_is_interposed(CALL_cuMemFree_v2));
 }
 
-static CUresult deallocate(const struct pool *pool, CUdeviceptr base, bool is_plain)
+static CUresult destroy_array(uint64_t handle, uint64_t shape)
+{
+    return array_shape_is_mipmapped(shape)
+               ? DRIVER(cuMipmappedArrayDestroy)((CUmipmappedArray)handle)
+               : DRIVER(cuArrayDestroy)((CUarray)handle);
+}
+
+static CUresult deallocate(const struct pool *pool, CUdeviceptr base, uint64_t shape, bool is_plain)
 {
     struct context *context = pool->owner;
     switch (pool->backing->upstream) {
@@ -50,6 +62,12 @@ static CUresult deallocate(const struct pool *pool, CUdeviceptr base, bool is_pl
     case UPSTREAM_MEM_HOST_ALLOC:
     case UPSTREAM_MEM_ALLOC_HOST:
         return OWN_CALL(NULL, DRIVER(cuMemFreeHost)((void *)base));
+    case UPSTREAM_MEM_ALLOC_MANAGED:
+        return OWN_CALL(NULL, DRIVER(cuMemFree_v2)(base));
+    case UPSTREAM_ARRAY:
+        return OWN_CALL(context->handle, destroy_array(base, shape));
+    case UPSTREAM_MAPPED_RANGE: /* see release_unlocking() */
+        break;
     }
     return CUDA_ERROR_NOT_SUPPORTED;
 }
@@ -59,7 +77,7 @@ static CUresult allocate_poolable(const struct pool *pool, uint64_t size, CUdevi
 {
     CUresult result = allocate(pool->backing, size, base);
     if (!result && kind_is_visible(pool->backing->kind) && !quirk_has_one_address(*base)) {
-        deallocate(pool, *base, true);
+        deallocate(pool, *base, 0, true);
         result = RESULT_FOREIGN;
     }
     if (!pool->backing->on_device || pool->budget->integrated)
@@ -70,7 +88,7 @@ static CUresult allocate_poolable(const struct pool *pool, uint64_t size, CUdevi
 static bool get_slab_unlocking(struct pool *pool, struct slab *slab)
 {
     struct context *context = pool->owner;
-    struct device *device = pool->backing->on_device ? context->device : NULL;
+    struct device *device = backing_is_limited(pool->backing) ? context->device : NULL;
     unsigned granule_bits = slab->heap ? slab->heap->granule_bits : UNSPLIT_GRANULE_BITS;
     struct span *span =
         span_for_slab(slab->size, granule_bits, context, device ? device->ordinal : NO_DEVICE);
@@ -103,6 +121,19 @@ static void let_askers_in_unlocking(struct device *device, struct budget *budget
     budget->in_transit++;
 }
 
+static CUresult release_unlocking(const struct pool *pool, const struct slab *slab)
+{
+    if (pool->backing->upstream == UPSTREAM_MAPPED_RANGE) {
+        kept_range_undo_unlocking(kept_range_of(slab->tag));
+        return CUDA_SUCCESS;
+    }
+    bool is_plain = needs_plain_free(pool->owner);
+    CUresult result;
+    UNLOCKED(result = slab->missing ? DRIVER(cuMemAddressFree)(slab->base, slab->size)
+                                    : deallocate(pool, slab->base, slab->shape, is_plain));
+    return result;
+}
+
 static bool release_slab_unlocking(struct pool *pool, struct slab *slab)
 {
     struct context *context = pool->owner;
@@ -111,10 +142,7 @@ static bool release_slab_unlocking(struct pool *pool, struct slab *slab)
 
     /* It leaves the table first, because the driver may hand the address out at once. */
     table_remove_slab(&state.table, slab->tag);
-    bool is_plain = needs_plain_free(context);
-    CUresult result;
-    UNLOCKED(result = slab->missing ? DRIVER(cuMemAddressFree)(slab->base, slab->size)
-                                    : deallocate(pool, slab->base, is_plain));
+    CUresult result = release_unlocking(pool, slab);
     if (result) {
         table_add_slab(&state.table, slab->tag, slab->base);
         context->release_failure = result;
@@ -130,8 +158,12 @@ static bool release_slab_unlocking(struct pool *pool, struct slab *slab)
 
 static void slab_vanished(struct pool *pool, struct slab *slab)
 {
-    (void)pool;
-    span_destroy(slab->tag);
+    struct span *span = slab->tag;
+    if (pool->backing->upstream == UPSTREAM_MAPPED_RANGE)
+        kept_range_of(span)->slab = NULL;
+    if (backing_has_shapes(pool->backing)) /* a context's end finds the others by address */
+        table_remove_slab(&state.table, span);
+    span_destroy(span);
 }
 
 static bool begin_idle_unlocking(void *context)
@@ -244,15 +276,18 @@ bool slab_source_prepare_unlocking(struct context *context)
     return is_prepared;
 }
 
-struct pool *slab_source_pool_unlocking(struct context *context, enum backing_id id)
+struct pool *slab_source_plain_pool(struct context *context, enum backing_id id)
 {
     struct pools *pools = &context->pools;
-    bool may_create =
-        pools->of[id] || !backings[id].on_device || slab_source_prepare_unlocking(context);
-    if (pools->of[id] || !may_create)
-        return pools->of[id];
     pools->backend = &backend;
-    return policy_create_pool(pools, id);
+    return pools->of[id] ? pools->of[id] : policy_create_pool(pools, id);
+}
+
+struct pool *slab_source_pool_unlocking(struct context *context, enum backing_id id)
+{
+    bool is_ready =
+        context->pools.of[id] || id != BACKING_DEVICE || slab_source_prepare_unlocking(context);
+    return is_ready ? slab_source_plain_pool(context, id) : context->pools.of[id];
 }
 
 void slab_source_collect_unlocking(void)

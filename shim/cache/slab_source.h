@@ -15,6 +15,9 @@ bool slab_source_prepare_unlocking(struct context *context);
 /* Makes the pool on first use. Null if the request has to pass through for now. */
 struct pool *slab_source_pool_unlocking(struct context *context, enum backing_id id);
 
+/* The same for any backing but the device's, which needs nothing tried out. */
+struct pool *slab_source_plain_pool(struct context *context, enum backing_id id);
+
 /* Unparks the blocks of every context whose work is done. */
 void slab_source_collect_unlocking(void);
 

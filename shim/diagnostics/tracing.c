@@ -200,6 +200,14 @@ SLOW_PATH void tracing_miss(const struct pool *pool, uint64_t size, const void *
                    (uint64_t[]){flags, size, key_of(ordered_on), context->number, device});
 }
 
+void tracing_shape(enum trace_fact fact, const struct pool *pool, uint64_t size, uint64_t shape)
+{
+    const struct context *context = pool->owner;
+    uint64_t backing = (uint64_t)backing_id_of(pool->backing);
+    tracing_fact(fact, trace_pool(context->number, tracing_number_of(context->device), backing),
+                 size, shape);
+}
+
 APART void tracing_outcome(enum trace_outcome outcome)
 {
     if (outcome > OUTCOME_STREAM_CACHE ||

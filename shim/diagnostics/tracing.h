@@ -29,6 +29,9 @@ void tracing_free(const struct record *record, enum trace_how how, const void *s
 /* The pool has nothing that fits, and is about to grow. The stream is the C API's, or null. */
 void tracing_miss(const struct pool *pool, uint64_t size, const void *ordered_on);
 
+/* For FACT_KEPT and the three after it. */
+void tracing_shape(enum trace_fact fact, const struct pool *pool, uint64_t size, uint64_t shape);
+
 /* Work that the trace can later be told is done. */
 struct milestone {
     uint64_t key, frees; /* a stream or a parked queue, and how many frees the trace had then */

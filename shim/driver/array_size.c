@@ -1,6 +1,6 @@
 #include "driver/array_size.h"
 
-#include <stdbool.h>
+enum { LEVEL_BITS = 4 };
 
 /* By value, because CUDA 12's headers lack some of the names. */
 static const struct format {
@@ -50,13 +50,20 @@ static const struct format {
     {0x5e, 0x5e, 48, false},
 };
 
-static uint64_t element_bits(const CUDA_ARRAY3D_DESCRIPTOR *shape)
+static const struct format *format_of(const CUDA_ARRAY3D_DESCRIPTOR *shape)
 {
+    static const struct format packed = {.bits = 32}; /* the remaining ones */
     for (const struct format *format = formats; format < formats + sizeof formats / sizeof *formats;
          format++)
         if (shape->Format >= format->first && shape->Format <= format->last)
-            return (uint64_t)format->bits * (format->for_each_channel ? shape->NumChannels : 1);
-    return 32; /* the remaining packed formats */
+            return format;
+    return &packed;
+}
+
+static uint64_t element_bits(const CUDA_ARRAY3D_DESCRIPTOR *shape)
+{
+    const struct format *format = format_of(shape);
+    return (uint64_t)format->bits * (format->for_each_channel ? shape->NumChannels : 1);
 }
 
 static uint64_t extent_at(uint64_t extent, unsigned level)
@@ -79,4 +86,28 @@ uint64_t array_size(const CUDA_ARRAY3D_DESCRIPTOR *shape, unsigned levels)
             break;
     }
     return (elements * element_bits(shape) + 7) / 8;
+}
+
+uint64_t array_shape(const CUDA_ARRAY3D_DESCRIPTOR *descriptor, unsigned levels)
+{
+    const struct {
+        uint64_t value;
+        unsigned bits;
+    } fields[] = {
+        {descriptor->Width, 17}, {descriptor->Height, 17},          {descriptor->Depth, 12},
+        {descriptor->Format, 8}, {descriptor->NumChannels - 1U, 2}, {descriptor->Flags, 4},
+        {levels, LEVEL_BITS},
+    };
+    uint64_t shape = 0;
+    for (size_t i = 0; i < sizeof fields / sizeof *fields; i++) {
+        if (fields[i].value >> fields[i].bits)
+            return 0;
+        shape = shape << fields[i].bits | fields[i].value;
+    }
+    return format_of(descriptor)->for_each_channel ? shape : 0;
+}
+
+bool array_shape_is_mipmapped(uint64_t shape)
+{
+    return shape % (1 << LEVEL_BITS);
 }

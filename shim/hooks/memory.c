@@ -5,6 +5,7 @@
 #include "driver/quirks.h"
 #include "memory/alloc.h"
 #include "memory/free.h"
+#include "memory/managed.h"
 #include "memory/mappings.h"
 
 /* Most allocating calls begin (out-pointer, size). */
@@ -56,7 +57,8 @@ CUresult hook_alloc_from_pool(const struct call *call)
 
 CUresult hook_alloc_managed(const struct call *call)
 {
-    return alloc_request(REQUEST(call, .kind = KIND_MANAGED, .backing = NOT_POOLED));
+    enum backing_id backing = managed_backing_for(call->word[1], call_unsigned(call, 2));
+    return alloc_request(REQUEST(call, .kind = KIND_MANAGED, .backing = backing));
 }
 
 CUresult hook_register(const struct call *call)
@@ -67,12 +69,15 @@ CUresult hook_register(const struct call *call)
         .reach = reach_if(call, call_unsigned(call, 2) & CU_MEMHOSTREGISTER_DEVICEMAP)});
 }
 
-static CUresult alloc_array(const struct call *call, const CUDA_ARRAY3D_DESCRIPTOR *shape,
+/* With no levels it is a plain one. */
+static CUresult alloc_array(const struct call *call, const CUDA_ARRAY3D_DESCRIPTOR *descriptor,
                             unsigned levels)
 {
-    return alloc_request(&(struct request){call, KIND_ARRAY, NOT_POOLED,
-                                           shape ? array_size(shape, levels) : 0,
-                                           .out = call_pointer(call, 0)});
+    if (!descriptor)
+        return driver_forward(call);
+    return alloc_request(
+        &(struct request){call, KIND_ARRAY, NOT_POOLED, array_size(descriptor, levels),
+                          .out = call_pointer(call, 0), .shape = array_shape(descriptor, levels)});
 }
 
 CUresult hook_array_create(const struct call *call)
@@ -84,17 +89,18 @@ CUresult hook_array_create(const struct call *call)
                                      .Height = flat->Height,
                                      .Format = flat->Format,
                                      .NumChannels = flat->NumChannels};
-    return alloc_array(call, &shape, 1);
+    return alloc_array(call, &shape, 0);
 }
 
 CUresult hook_array_3d_create(const struct call *call)
 {
-    return alloc_array(call, call_pointer(call, 1), 1);
+    return alloc_array(call, call_pointer(call, 1), 0);
 }
 
 CUresult hook_mipmap_create(const struct call *call)
 {
-    return alloc_array(call, call_pointer(call, 1), call_unsigned(call, 2));
+    unsigned levels = call_unsigned(call, 2);
+    return alloc_array(call, call_pointer(call, 1), levels ? levels : 1);
 }
 
 FAST_PATH CUresult hook_free(const struct call *call)
@@ -124,7 +130,8 @@ CUresult hook_array_destroy(const struct call *call)
 
 CUresult hook_mem_create(const struct call *call)
 {
-    return mappings_create(call, call_pointer(call, 0), call->word[1], call_pointer(call, 2));
+    return mappings_create(call, call_pointer(call, 0), call->word[1], call_pointer(call, 2),
+                           call->word[3]);
 }
 
 CUresult hook_mem_retain(const struct call *call)
@@ -139,7 +146,8 @@ CUresult hook_mem_release(const struct call *call)
 
 CUresult hook_mem_map(const struct call *call)
 {
-    return mappings_map(call, call->word[0], call->word[1], call->word[3]);
+    bool is_plain = !call->word[2] && !call->word[4]; /* no offset and no flags */
+    return mappings_map(call, call->word[0], call->word[1], call->word[3], is_plain);
 }
 
 CUresult hook_mem_unmap(const struct call *call)
@@ -149,5 +157,22 @@ CUresult hook_mem_unmap(const struct call *call)
 
 CUresult hook_mem_set_access(const struct call *call)
 {
-    return mappings_set_access(call, call->word[0]);
+    return mappings_set_access(call, call->word[0], call->word[1], call_pointer(call, 2),
+                               call->word[3]);
+}
+
+CUresult hook_mem_get_access(const struct call *call)
+{
+    return mappings_ask(call, call->word[2]);
+}
+
+CUresult hook_address_reserve(const struct call *call)
+{
+    return mappings_reserve(call, call_pointer(call, 0), call->word[1], call->word[2],
+                            call->word[3], call->word[4]);
+}
+
+CUresult hook_address_free(const struct call *call)
+{
+    return mappings_unreserve(call, call->word[0], call->word[1]);
 }

@@ -23,7 +23,7 @@ bool unknown_versions_include(const char *symbol)
 static const struct {
     hook *instead;
     bool must_not_meet_split_blocks;
-    hook *known[20];
+    hook *known[24];
 } rows[] = {
     {hook_need_memory, false, {hook_need_memory, hook_total_memory, hook_pool_get_attribute}},
     {hook_stream_create, false, {hook_stream_create}},
@@ -32,6 +32,10 @@ static const struct {
     {hook_set_limit, false, {hook_set_limit}},
     {hook_unload, false, {hook_unload}},
     {hook_submit, false, {hook_submit, hook_submit_order, hook_copy_with_host}},
+    {hook_managed_batch,
+     false,
+     {hook_managed_batch, hook_advise, hook_attach, hook_prefetch, hook_range_attribute,
+      hook_range_attributes}},
     {hook_submit_fence, false, {hook_submit_fence}},
     {hook_submit_batch,
      false,
@@ -42,13 +46,13 @@ static const struct {
       hook_memory_operations}},
 
     /* What these make gets no record, and the host or another context may see it. */
-    {hook_share,
-     false,
-     {hook_share, hook_alloc, hook_alloc_pitch, hook_host_alloc, hook_alloc_host, hook_alloc_async,
-      hook_alloc_from_pool, hook_register, hook_array_create, hook_array_3d_create,
-      hook_mipmap_create, hook_mem_create, hook_context_create, hook_context_flags,
-      hook_primary_flags, hook_texture_create, hook_texture_bind, hook_pool_create,
-      hook_pool_lookup}},
+    {hook_share, false, {hook_share,           hook_alloc,          hook_alloc_pitch,
+                         hook_host_alloc,      hook_alloc_host,     hook_alloc_async,
+                         hook_alloc_from_pool, hook_register,       hook_array_create,
+                         hook_array_3d_create, hook_mipmap_create,  hook_mem_create,
+                         hook_address_reserve, hook_mem_get_access, hook_context_create,
+                         hook_context_flags,   hook_primary_flags,  hook_texture_create,
+                         hook_texture_bind,    hook_pool_create,    hook_pool_lookup}},
 
     /* These would answer for a slab, which is right if that is exactly the block. */
     {hook_share,

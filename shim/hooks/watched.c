@@ -1,6 +1,7 @@
 /* Calls that go on unchanged, but bear on whether and when a free's wait can be skipped. */
 #include "hooks/hooks.h"
 
+#include "cache/handles.h"
 #include "cache/managed_headroom.h"
 #include "cache/out_of_memory.h"
 #include "driver/quirks.h"
@@ -113,6 +114,7 @@ static CUresult expose_if(const struct call *call, bool applies, enum wait_reaso
 
 CUresult hook_share(const struct call *call)
 {
+    handles_stop_reuse();
     return expose_if(call, true, WAIT_SHARED);
 }
 

@@ -8,6 +8,7 @@
 #include "compact/permission.h"
 #include "lifecycle/capture.h"
 #include "memory/adoption.h"
+#include "memory/range_reuse.h"
 #include "sync/discovery.h"
 #include "sync/fence.h"
 #include "sync/submissions.h"
@@ -56,6 +57,7 @@ static CUresult end_unlock(const struct call *call, struct context *context, ver
     context->ending++;
     state.table.contexts_ending++;
     UNLOCKED_UNTIL(!context->uses);
+    range_reuse_leave_unlocking(context);
     state_unlock();
 
     decay_pause();

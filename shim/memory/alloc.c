@@ -2,6 +2,7 @@
 
 #include "cache/decay.h"
 #include "cache/driver_pool.h"
+#include "cache/handles.h"
 #include "cache/managed_headroom.h"
 #include "cache/out_of_memory.h"
 #include "cache/slab_source.h"
@@ -88,7 +89,7 @@ static bool take_from_pool_unlocking(struct pool *pool, const struct request *re
     bool is_hit = block;
     if (!block && tries) {
         tracing_miss(pool, request->size, request->named ? request->stream : NULL);
-        tries->was_foreseen = !tries->is_last && pool->backing->on_device &&
+        tries->was_foreseen = !tries->is_last && backing_is_limited(pool->backing) &&
                               out_of_memory_is_foreseen_unlocking(pool->owner, need.size);
         block = tries->was_foreseen ? NULL : placement_grow_unlocking(pool, need);
     }
@@ -157,7 +158,7 @@ static CUresult forward(struct device *device, const struct request *request, st
 
 /* False if it can have no record. One that is not tied to its context would outlive it. */
 static bool enter(struct context *context, const struct request *request, struct nature nature,
-                  enum backing_id asked)
+                  enum backing_id asked, uint64_t *counter)
 {
     if (request->kind == KIND_ASYNC) /* it outlives contexts */
         context = NULL;
@@ -169,8 +170,9 @@ static bool enter(struct context *context, const struct request *request, struct
         return false;
     record->stream = request->stream;
     record->reach = nature.reach;
+    record->span->shape = request->shape;
     insert(record, request, asked);
-    state.table.counters.driver_allocs++;
+    (*counter)++;
     return true;
 }
 
@@ -200,16 +202,34 @@ SLOW_PATH static CUresult take_from_driver_unlocking(struct context *context,
     CUresult result;
     UNLOCKED(result = forward(device, request, &nature));
     device_unclaim(device, request->size);
-    if (!result && !enter(context, request, nature, asked))
+    if (!result && !enter(context, request, nature, asked, &state.table.counters.driver_allocs))
         UNLOCKED(result = go_without_record(request));
-    if (!result && context && request->backing != NOT_POOLED)
+    if (!result && context && (request->backing != NOT_POOLED || request->shape))
         context->faults_ruled_out = faults;
     return result;
+}
+
+SLOW_PATH static bool reuse_array_unlocking(struct context *context, const struct request *request)
+{
+    struct pool *pool = context->pools.of[BACKING_ARRAY];
+    struct slab *slab =
+        pool && handles_may_be_reused(context) && !capture_is_open()
+            ? slabs_find_suiting(pool, request->size, slab_has_shape, request->shape)
+            : NULL;
+    if (!slab)
+        return false;
+    give_address(request, handles_take(pool, slab));
+    struct nature nature = {KIND_ARRAY, context->device->ordinal, REACH_NONE};
+    if (!enter(context, request, nature, NOT_POOLED, &state.table.counters.pool_hits))
+        UNLOCKED(go_without_record(request));
+    return true;
 }
 
 static CUresult take_unlocking(struct context *context, const struct request *request,
                                struct tries *tries)
 {
+    if (context && request->shape && reuse_array_unlocking(context, request))
+        return CUDA_SUCCESS;
     if (!context || !suits_a_pool(context, request))
         return take_from_driver_unlocking(context, request, NOT_POOLED);
     struct pool *pool =
@@ -232,7 +252,8 @@ static CUresult take_from_sole_device(struct device *device, const struct reques
     if (result)
         return result;
     state_lock();
-    bool entered = enter(NULL, request, nature, NOT_POOLED), review = managed_needs_review();
+    bool entered = enter(NULL, request, nature, NOT_POOLED, &state.table.counters.driver_allocs);
+    bool review = managed_needs_review();
     state_unlock();
     if (review)
         managed_review(true);

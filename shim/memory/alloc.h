@@ -16,6 +16,7 @@ struct request {
     bool from_current_pool;           /* of the stream's device */
     const struct named_stream *named; /* for the C API's allocation on a stream */
     bool lasting;
+    uint64_t shape; /* of an array that may be reused */
     uint32_t guard; /* bytes behind the block, which `call` asks for too */
 };
 

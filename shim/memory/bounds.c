@@ -1,22 +1,24 @@
 #include "memory/bounds.h"
 
+#include "cache/kept_range.h"
 #include "state/context.h"
 
 /*
- * The driver takes freed pinned memory for pageable memory, and knows a block that was freed on a
- * stream until the next sync.
+ * The driver takes freed pinned memory for pageable memory, and knows a device block that was freed
+ * on a stream until the next sync.
  */
 static bool allows_vacancy(const struct span *slab)
 {
-    return !backings[slab->backing].on_device || slab->context->device->budget->parked;
+    enum kind kind = backings[slab->backing].kind;
+    return kind == KIND_PINNED || (kind == KIND_DEVICE && slab->context->device->budget->parked);
 }
 
 static bool allows(uint64_t address, uint64_t size)
 {
     const struct span *slab = table_find_slab(&state.table, address);
     if (!slab)
-        return true;
-    const struct record *record = table_find(&state.table, address);
+        return !kept_range_hides(address);
+    const struct record *record = table_find_in(&state.table, slab, address);
     if (!record)
         return allows_vacancy(slab);
 

@@ -1,10 +1,12 @@
 #include "memory/free.h"
 
 #include "cache/decay.h"
+#include "cache/handles.h"
 #include "debug/audit.h"
 #include "memory/adoption.h"
 #include "memory/record_end.h"
 #include "memory/stream_alloc.h"
+#include "memory/whole_free.h"
 #include "sync/discovery.h"
 #include "sync/fence.h"
 #include "sync/wait.h"
@@ -23,13 +25,6 @@ __attribute__((noinline)) static bool defer_unlocking(struct context *context,
     return !result;
 }
 
-static void count_wait(enum wait_reason reason)
-{
-    state.table.counters.waits[reason]++;
-    if (tracing_is_on())
-        tracing_wait(reason);
-}
-
 static CUresult free_block_unlocking(struct context *context, const struct record *record)
 {
     struct pools *pools = &context->pools;
@@ -46,9 +41,9 @@ static CUresult free_block_unlocking(struct context *context, const struct recor
     trimmed |=
         policy_end_free_unlocking(pool, record->size, capture_is_open(), reason != WAIT_NONE);
     if (reason != WAIT_NONE)
-        count_wait(reason);
+        order_count_wait(reason);
     else if (trimmed)
-        count_wait(WAIT_TRIM);
+        order_count_wait(WAIT_TRIM);
     return CUDA_SUCCESS;
 }
 
@@ -93,15 +88,30 @@ static CUresult forward(const struct call *call, CUdeviceptr address)
     return driver_forward_with(call, 0, address);
 }
 
+static CUresult free_passed_unlocking(const struct call *call, struct record *record,
+                                      CUstream stream)
+{
+    CUresult result;
+    if (record->kind == KIND_ARRAY)
+        result = whole_free_array_unlocking(call, record);
+    else if (record->kind == KIND_MANAGED && !stream)
+        result = whole_free_passed_managed_unlocking(call, record);
+    else
+        UNLOCKED(result = forward(call, record->address));
+    if (!result)
+        record->captured = false;
+    return result;
+}
+
 static enum trace_how how_for(const struct record *record, CUstream stream)
 {
-    if (record->captured && record->block)
+    if (record->captured && record_is_reusable_as_it_is(record))
         return HOW_CAPTURED;
     return stream ? HOW_ASYNC : HOW_PLAIN;
 }
 
-static CUresult free_record_unlocking(const struct call *call, struct record *record,
-                                      CUstream stream)
+static CUresult free_record_unlocking(const struct call *call, enum kind kind,
+                                      struct record *record, CUstream stream)
 {
     struct context *context = context_hold(record->span->context);
     table_remove(&state.table, record);
@@ -111,9 +121,9 @@ static CUresult free_record_unlocking(const struct call *call, struct record *re
     CUresult result =
         record_user_count(record) ? users_await_others_unlocking(record, context) : CUDA_SUCCESS;
     if (!result && !record->block) {
-        UNLOCKED(result = forward(call, record->address));
-        if (!result)
-            record->captured = false;
+        result = free_passed_unlocking(call, record, stream);
+    } else if (!result && kind == KIND_MANAGED) {
+        result = whole_free_pooled_managed_unlocking(call, record, stream);
     } else if (!result) {
         result = stream ? free_block_async_unlocking(context, record, stream)
                         : free_block_unlocking(context, record);
@@ -129,10 +139,20 @@ SLOW_PATH static CUresult free_unrecorded_unlocking(const struct call *call, enu
 {
     bool in_slab = kind != KIND_ARRAY && table_find_slab(&state.table, address);
     bool harmless = kind == KIND_REGISTERED && table_find(&state.table, address);
-    CUresult result;
-    UNLOCKED(result = forward(call, in_slab && !harmless ? NOWHERE : address));
+    CUresult result = CUDA_ERROR_INVALID_HANDLE;
+    if (kind != KIND_ARRAY || !handles_include(BACKING_ARRAY, address))
+        UNLOCKED(result = forward(call, in_slab && !harmless ? NOWHERE : address));
     audit_refusal(kind, address, result);
     return result;
+}
+
+/* The record is null, or a pooled block of another kind than the call is meant for. */
+SLOW_PATH static CUresult free_other_unlocking(const struct call *call, enum kind kind,
+                                               struct record *record, CUstream stream)
+{
+    if (record && kind_is_freed_as(record->kind, kind))
+        return free_record_unlocking(call, record->kind, record, stream);
+    return free_unrecorded_unlocking(call, kind, call->word[0]);
 }
 
 /* Adopted memory, unless that is only the first part of the allocation that starts there. */
@@ -166,21 +186,20 @@ CUresult free_request(const struct call *call, enum kind kind, CUstream stream)
         audit_free(kind, address, ANY_SIZE);
     state_lock();
     struct record *record = table_find_start(&state.table, kind, address);
-    if (record && record->block && record->kind != kind)
-        record = NULL;
     if (means_adopted(kind, address, record) || is_for_its_streams(record, stream)) {
         state_unlock();
         return free_as_api(address, stream);
     }
-    bool pooled = record && record->block;
-    CUresult result = record ? free_record_unlocking(call, record, stream)
-                             : free_unrecorded_unlocking(call, kind, address);
+    bool is_pooled = record && record->block;
+    CUresult result = LIKELY(record && (!is_pooled || record->kind == kind))
+                          ? free_record_unlocking(call, kind, record, stream)
+                          : free_other_unlocking(call, kind, record, stream);
     if (stream)
         state.async_frees++;
     if (result == CUDA_ERROR_INVALID_VALUE)
         state.table.counters.bad_frees++;
     state_unlock();
-    if (pooled)
+    if (is_pooled || kind == KIND_ARRAY)
         decay_arm();
     return result;
 }
@@ -200,7 +219,7 @@ CUresult free_by_id(uint64_t id)
         result = stream_free_record_unlocking(record, NULL);
     } else {
         struct call call = record_end_call(record);
-        result = free_record_unlocking(&call, record, NULL);
+        result = free_record_unlocking(&call, record->kind, record, NULL);
     }
     state_unlock();
     decay_arm();

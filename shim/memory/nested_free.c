@@ -45,7 +45,8 @@ CUresult nested_free_begin(const struct call *call, enum kind kind, CUstream str
     state_lock();
     const struct record *record = table_find_start(&state.table, kind, address);
     bool is_ours = record || table_find_slab(&state.table, address);
-    bool is_live = record && (!record->block || record->kind == kind) && !is_pending(address);
+    bool is_live =
+        record && (!record->block || kind_is_freed_as(record->kind, kind)) && !is_pending(address);
     struct context *context = is_live ? context_hold(record->span->context) : NULL;
     state_unlock();
     if (!is_live)

@@ -1,10 +1,13 @@
 #include "memory/pointer_queries.h"
 
 #include "cache/compaction.h"
+#include "cache/handles.h"
 #include "cache/ipc.h"
+#include "cache/kept_range.h"
 #include "cache/out_of_memory.h"
 #include "compact/compacted.h"
 #include "compact/permission.h"
+#include "memory/mappings.h"
 #include "sync/fence.h"
 
 #include <string.h>
@@ -16,7 +19,7 @@
 struct place {
     enum { OUTSIDE_SLABS, VACANT, IN_BLOCK } what;
     struct range slab, block;
-    uint64_t buffer_id;
+    uint64_t buffer_id; /* outside slabs too, if the driver's would be an earlier owner's */
     bool slab_syncs, block_syncs;
     struct former_answers former;
 };
@@ -24,9 +27,10 @@ struct place {
 static struct place locate(CUdeviceptr address)
 {
     struct place place = {.what = OUTSIDE_SLABS};
+    uint64_t reuse;
     state_lock();
     const struct span *slab = table_find_slab(&state.table, address);
-    const struct record *record = slab ? table_find(&state.table, address) : NULL;
+    const struct record *record = slab ? table_find_in(&state.table, slab, address) : NULL;
     if (record)
         place = (struct place){IN_BLOCK,
                                slab->range,
@@ -35,8 +39,10 @@ static struct place locate(CUdeviceptr address)
                                slab->sync_memops,
                                record->sync_memops,
                                .former = slab->former ? *slab->former : (struct former_answers){0}};
-    else if (slab)
+    else if (slab || kept_range_hides(address))
         place.what = VACANT;
+    else if ((reuse = mappings_reuse_number(address)))
+        place.buffer_id = FIRST_BUFFER_ID + reuse;
     state_unlock();
     return place;
 }
@@ -44,6 +50,7 @@ static struct place locate(CUdeviceptr address)
 /* Something outside the process is about to learn of the memory there. */
 static void expose(const struct call *call, CUdeviceptr address)
 {
+    handles_stop_reuse();
     if (locate(address).what != IN_BLOCK)
         return;
     permission_stop_splitting(driver_symbols[call->id]);
@@ -128,6 +135,8 @@ CUresult pointer_attributes(const struct call *call, int index, unsigned count,
             correct_for_block(&place, attributes[i], values[i]);
         else if (values[i] && place.what == VACANT)
             correct_for_vacancy(address, attributes[i], values[i]);
+        else if (values[i] && place.buffer_id && attributes[i] == CU_POINTER_ATTRIBUTE_BUFFER_ID)
+            memcpy(values[i], &place.buffer_id, sizeof place.buffer_id);
     }
     return result;
 }
@@ -157,6 +166,7 @@ CUresult pointer_set_attribute(const struct call *call, const void *value,
     struct record *record = table_find(&state.table, address);
     if (record) {
         record->sync_memops = syncs != 0;
+        record->is_marked = true;
         record->span->sync_memops |= syncs != 0;
     }
     state_unlock();

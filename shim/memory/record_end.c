@@ -28,7 +28,7 @@ void record_end(struct record *record)
 
 static void end_freed(struct record *record)
 {
-    if (!record->block && record->kind != KIND_ADOPTED)
+    if (!record->block && !record->is_cached && record->kind != KIND_ADOPTED)
         state.table.counters.driver_frees++;
     record_end(record);
 }
@@ -86,19 +86,47 @@ struct call record_end_call(const struct record *record)
                          .word = {record->address}};
 }
 
+static CUresult forward_unlocking(const struct call *call)
+{
+    CUresult result;
+    UNLOCKED(fence_pay(); result = driver_forward(call));
+    return result;
+}
+
+CUresult record_end_by_call_unlocking(const struct record *record, const struct call *call)
+{
+    if (!record->block)
+        return forward_unlocking(call);
+    struct span *span = record->span;
+    struct slab *slab = record->block->slab;
+
+    /* It leaves the table first, because the driver may hand the address out at once. */
+    bool was_listed = span->listed;
+    table_remove_slab(&state.table, span);
+    CUresult result = forward_unlocking(call);
+    if (!result) {
+        state.table.counters.driver_frees++;
+        slabs_drop(record_pool(record), slab);
+    } else if (was_listed && !span->context->dead) {
+        table_add_slab(&state.table, span, slab->base);
+    }
+    return result;
+}
+
 CUresult record_end_at_driver_unlocking(const struct record *record)
 {
-    ASSERT(!record->block);
     struct call call = record_end_call(record);
-    CUresult result;
-    UNLOCKED(fence_pay(); result = OWN_CALL(NULL, driver_forward(&call)));
+    struct own_call saved;
+    UNLOCKED(own_call_begin(&saved, NULL));
+    CUresult result = record_end_by_call_unlocking(record, &call);
+    UNLOCKED(own_call_end(&saved, result));
     return result;
 }
 
 static CUresult free_graph_block_unlocking(const struct context *context, struct record *record)
 {
     CUresult result = users_await_others_unlocking(record, context);
-    if (!result && record->block)
+    if (!result && record_is_reusable_as_it_is(record))
         slabs_give(record_pool(record), record->block);
     else if (!result && record->kind != KIND_ADOPTED)
         result = record_end_at_driver_unlocking(record);

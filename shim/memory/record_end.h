@@ -16,9 +16,18 @@ void record_end_free(struct record *record, struct context *context, CUresult re
 /* For the table's listener: a record that ends with no free. */
 void record_end_unfreed(struct record *record);
 
-/* The call that frees a passed-through record. The second makes it, in spite of any capture. */
+/* Whether its pool can have it back. A managed block would have to be cleared first. */
+static inline bool record_is_reusable_as_it_is(const struct record *record)
+{
+    return record->block && record->kind != KIND_MANAGED;
+}
+
+/* The call that frees any other record. The second makes it, in spite of any capture. */
 struct call record_end_call(const struct record *record);
 CUresult record_end_at_driver_unlocking(const struct record *record);
+
+/* The same by the program's call. For a managed block, success ends its slab and its span too. */
+CUresult record_end_by_call_unlocking(const struct record *record, const struct call *call);
 
 /*
  * Frees a list that was taken from the context's `graph_blocks` before waiting for it. If that wait

@@ -183,7 +183,10 @@ static CUresult pass_on_unlocking(const struct record *record, struct context *c
         return result;
     }
     event_await_unlocking(events);
-    return record_end_at_driver_unlocking(record);
+    CUresult result = record_end_at_driver_unlocking(record);
+    if (!result && record->block)
+        tracing_outcome(OUTCOME_DROPPED);
+    return result;
 }
 
 SLOW_PATH static CUresult free_behind_events_unlocking(struct record *record,
@@ -204,7 +207,7 @@ SLOW_PATH static CUresult free_behind_events_unlocking(struct record *record,
         adoption_wait_for(record->extras, events);
         return CUDA_SUCCESS;
     }
-    if (!record->block)
+    if (!record_is_reusable_as_it_is(record))
         return pass_on_unlocking(record, context, named, events);
     uint64_t user = record_user_count(record) ? record->extras->users.streams[0]->by_id.base : 0;
     event_park(record, QUEUES_OF_SHARED_BLOCKS | user, events);

@@ -25,6 +25,12 @@ static inline enum kind kind_space(enum kind kind)
     return kind == KIND_MAPPED || kind == KIND_ARRAY || kind == KIND_ADOPTED ? kind : KINDS;
 }
 
+/* Whether the call that frees the second kind takes the first too. */
+static inline bool kind_is_freed_as(enum kind kind, enum kind meant)
+{
+    return kind == meant || (kind == KIND_MANAGED && meant == KIND_DEVICE);
+}
+
 /* Whether the host can watch such memory change, with no call. */
 static inline bool kind_is_visible(enum kind kind)
 {

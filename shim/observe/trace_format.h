@@ -12,7 +12,7 @@
 
 enum {
     TRACE_MAGIC_SIZE = sizeof TRACE_MAGIC - 1,
-    TRACE_VERSION = 1,
+    TRACE_VERSION = 2,
     TRACE_MOST_FIELDS = 8,
     TRACE_LONGEST_NUMBER = 10,
     TRACE_LONGEST_TEXT = 4096,
@@ -111,8 +111,19 @@ enum trace_fact {
     FACT_FIXED,             /* a slab must not move any more: context, its number */
     FACT_WATCHED,           /* the ability of that name holds from now on */
     FACT_PASSED_OVER,       /* the next miss could not see blocks that another thread had in hand */
+
+    /* About arrays and mapped ranges: trace_pool(), size, shape. */
+    FACT_KEPT,      /* the one just freed has become an empty slab */
+    FACT_TAKEN,     /* the next allocation is such a slab */
+    FACT_DISCARDED, /* such a slab was released before its time */
+    FACT_SHED,      /* the free of one has released those that were overdue */
     FACTS_END
 };
+
+static inline uint64_t trace_pool(uint64_t context, uint64_t device, uint64_t backing)
+{
+    return context << 16 | device << 8 | backing;
+}
 
 /* Further notes, which give call sites their Python frames. The ledger's records have the same. */
 enum trace_python_note {
@@ -147,9 +158,10 @@ enum trace_outcome {
     OUTCOME_QUIET,
     OUTCOME_FENCED,
     OUTCOME_STREAM_CACHE,
-    OUTCOME_GIVEN,  /* by a free on a stream, with no work left to wait for */
-    OUTCOME_KEPT,   /* a capture came to light during the free */
-    OUTCOME_PARKED, /* this one has a record of its own */
+    OUTCOME_GIVEN,   /* by a free on a stream, with no work left to wait for */
+    OUTCOME_KEPT,    /* a capture came to light during the free */
+    OUTCOME_PARKED,  /* this one has a record of its own */
+    OUTCOME_DROPPED, /* the driver has freed its slab */
     OUTCOMES
 };
 

@@ -51,6 +51,7 @@ struct slab {
     struct heap *heap; /* the common one; null for a slab that is not split */
     struct link in_pool, in_empty;
     uint64_t number, empty_since;
+    uint64_t shape;   /* all that its next user must ask for alike, if its backing has shapes */
     uint64_t missing; /* the bytes with no memory under them; zero unless it is compacted */
     uint64_t gain;    /* for holes.c, while it chooses */
     bool is_mixed;    /* see placement.c */

@@ -20,7 +20,7 @@ static inline bool placement_may_share(const struct pool *pool, struct need need
 /* If so, its slab is one page, whose rest is for small blocks. */
 static inline bool placement_shares_a_page(const struct pool *pool, uint64_t size)
 {
-    return size <= POOL_SMALL_BLOCK || (size < POOL_PAGE && pool->backing->on_device);
+    return size <= POOL_SMALL_BLOCK || (size < POOL_PAGE && pool->backing->kind == KIND_DEVICE);
 }
 
 /* The size of a slab that holds such a block alone. */

@@ -50,11 +50,18 @@ bool policy_is_overdue(const struct pools *pools)
     return false;
 }
 
+static bool is_meant(const struct backing *backing, enum trim which)
+{
+    if (which == TRIM_EVERYTHING)
+        return true;
+    return backing->on_device && (which == TRIM_DEVICE || backing->release != RELEASE_WAITS);
+}
+
 uint64_t policy_trim_unlocking(struct pools *pools, enum trim which)
 {
     uint64_t released = 0;
     for (int id = 0; id < BACKINGS; id++)
-        if (pools->of[id] && (backings[id].on_device || which != TRIM_DEVICE))
+        if (pools->of[id] && is_meant(&backings[id], which))
             released +=
                 slabs_release_unlocking(pools->of[id], (struct slab_choice){.which = SLABS_ALL});
     return released;
@@ -85,6 +92,14 @@ bool policy_begin_free_unlocking(struct pool *pool, uint64_t size, bool capturin
 {
     return pool->wants_release && !capturing && !slabs_release_freely(pool) &&
            release_in_free_unlocking(pool, size, false);
+}
+
+bool policy_may_keep(const struct pool *pool, uint64_t size)
+{
+    const struct budget *budget = pool->budget;
+    uint64_t most_kept = pool->backing->most_kept;
+    return pool->decay && budget->cached + budget->parked + size <= budget->max_cached &&
+           (!most_kept || pool->reserved + size <= most_kept);
 }
 
 bool policy_defers_free(const struct pools *pools, const struct pool *pool)
@@ -142,16 +157,21 @@ bool policy_sweep_unlocking(struct pools *pools)
     return true;
 }
 
-void policy_squeeze_unlocking(struct pools *pools, enum squeeze squeeze)
+static void squeeze_pool_unlocking(struct pool *pool, enum squeeze squeeze)
 {
-    struct pool *pool = pools->of[BACKING_DEVICE];
-    if (squeeze == SQUEEZE_NOT || !pool)
-        return;
+    const struct slab_choice all = {.which = SLABS_ALL};
     pool_collect_unlocking(pool, false);
     if (squeeze == SQUEEZE_BY_FORCE || slabs_release_freely(pool))
-        policy_trim_unlocking(pools, TRIM_DEVICE);
+        slabs_release_unlocking(pool, all);
     else if (slabs_are_overdue(pool))
-        release_if_idle_unlocking(pool, (struct slab_choice){.which = SLABS_ALL});
+        release_if_idle_unlocking(pool, all);
+}
+
+void policy_squeeze_unlocking(struct pools *pools, enum squeeze squeeze)
+{
+    for (int id = 0; squeeze != SQUEEZE_NOT && id < BACKINGS; id++)
+        if (pools->of[id] && backings[id].on_device)
+            squeeze_pool_unlocking(pools->of[id], squeeze);
 }
 
 bool policy_could_fit(const struct shortage *shortage, uint64_t room, uint64_t not_live)
@@ -165,7 +185,14 @@ bool policy_begin_round(struct shortage *shortage)
     return ++shortage->round <= MOST_ROUNDS;
 }
 
-/* Parked blocks are waited for only after the empty slabs have proved too few. */
+static enum trim trim_for(const struct shortage *shortage)
+{
+    if (!shortage->device || shortage->device->integrated)
+        return TRIM_EVERYTHING;
+    return shortage->round > 1 ? TRIM_DEVICE : TRIM_DEVICE_QUICKLY;
+}
+
+/* Work is waited for only after the slabs that go back without that have proved too few. */
 bool policy_reclaim_unlocking(struct pools *pools, struct shortage *shortage)
 {
     const struct budget *device = shortage->device;
@@ -173,8 +200,7 @@ bool policy_reclaim_unlocking(struct pools *pools, struct shortage *shortage)
         return false;
     uint64_t parked = budgets_sum(pools->budgets).parked;
     policy_collect_unlocking(pools, shortage->round > 1);
-    if (policy_trim_unlocking(pools,
-                              device && !device->integrated ? TRIM_DEVICE : TRIM_EVERYTHING) ||
+    if (policy_trim_unlocking(pools, trim_for(shortage)) ||
         budgets_sum(pools->budgets).parked != parked)
         shortage->has_gained = true;
     return true;

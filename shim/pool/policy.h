@@ -2,7 +2,7 @@
  * When a context's empty slabs go back: in a free, in a sweep of the decay thread, and when memory
  * has run out. The library and `cupool replay` both run this. See slabs.h for the lock.
  *
- * Device slabs go back *freely*: behind a pending fence, but behind no other work, and holding up
+ * Device slabs and mapped ranges go back *freely*: behind a pending fence at most, and holding up
  * no other thread. The release of any other slab waits for all work, and meanwhile holds up every
  * launch. So that is done only where the program's own free would have done as much, while the
  * context is idle, or when memory has run out.
@@ -36,7 +36,8 @@ void policy_collect_unlocking(struct pools *pools, bool wait);
 
 bool policy_is_overdue(const struct pools *pools);
 
-enum trim { TRIM_DEVICE, TRIM_EVERYTHING };
+/* The first leaves out the backings whose release always waits. */
+enum trim { TRIM_DEVICE_QUICKLY, TRIM_DEVICE, TRIM_EVERYTHING };
 
 /* Releases empty slabs, even if that waits for the context's work. Returns their bytes. */
 uint64_t policy_trim_unlocking(struct pools *pools, enum trim which);
@@ -48,6 +49,10 @@ uint64_t policy_trim_unlocking(struct pools *pools, enum trim which);
 bool policy_begin_free_unlocking(struct pool *pool, uint64_t size, bool capturing);
 bool policy_defers_free(const struct pools *pools, const struct pool *pool);
 bool policy_end_free_unlocking(struct pool *pool, uint64_t size, bool capturing, bool has_waited);
+
+/* For the kinds whose free can as well go to the driver: whether the cache has room for this one.
+ */
+bool policy_may_keep(const struct pool *pool, uint64_t size);
 
 /* About the step of a coarse clock. A traced run and its replay both round their time to it. */
 #define POLICY_CLOCK_STEP (4 * MILLISECOND)

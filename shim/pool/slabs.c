@@ -44,6 +44,18 @@ struct block *slabs_find_empty(struct pool *pool, uint64_t size)
     return slabs_find_whole(shelf_for(pool, size), size);
 }
 
+struct slab *slabs_find_suiting(struct pool *pool, uint64_t size, slab_filter *suits,
+                                uint64_t argument)
+{
+    struct link *shelf = shelf_for(pool, size), *link = shelf->next;
+    for (int seen = 0; link != shelf && seen < CANDIDATES; link = link->next, seen++) {
+        struct slab *slab = OWNER_OF(link, struct block, link)->slab;
+        if (slab->size == size && suits(slab, argument))
+            return slab;
+    }
+    return NULL;
+}
+
 static void uncache(struct pool *pool, struct slab *slab)
 {
     ASSERT(!list_is_empty(&slab->in_empty) && pool->budget->cached >= slab->size);
@@ -109,6 +121,16 @@ void slabs_give(struct pool *pool, struct block *block)
     }
 }
 
+static void enlist(struct pool *pool, struct slab *slab, struct block *block)
+{
+    slab_fill(slab, block);
+    slab->number = ++pool->slabs_made;
+    list_init(&slab->in_empty);
+    list_append(&pool->slabs, &slab->in_pool);
+    pool->reserved += slab->size;
+    pool->peak_reserved = larger(pool->peak_reserved, pool->reserved);
+}
+
 struct block *slabs_add_unlocking(struct pool *pool, struct heap *heap, uint64_t slab_size,
                                   uint64_t size)
 {
@@ -123,15 +145,25 @@ struct block *slabs_add_unlocking(struct pool *pool, struct heap *heap, uint64_t
         return NULL;
     }
     pool->found_no_room = false;
-    slab_fill(slab, block);
-    slab->number = ++pool->slabs_made;
-    list_init(&slab->in_empty);
-    list_append(&pool->slabs, &slab->in_pool);
-    pool->reserved += slab_size;
-    pool->peak_reserved = larger(pool->peak_reserved, pool->reserved);
+    enlist(pool, slab, block);
     if (heap)
         heap_shrink(heap, block, size);
     return block;
+}
+
+struct slab *slabs_adopt(struct pool *pool, const struct slab *like)
+{
+    struct slab *slab = malloc(sizeof *slab);
+    struct block *block = malloc(sizeof *block);
+    if (!slab || !block) {
+        free(slab);
+        free(block);
+        return NULL;
+    }
+    *slab = *like;
+    enlist(pool, slab, block);
+    slabs_give(pool, block);
+    return slab;
 }
 
 static void destroy(struct pool *pool, struct slab *slab)
@@ -144,6 +176,15 @@ static void destroy(struct pool *pool, struct slab *slab)
         free(block);
     }
     free(slab);
+}
+
+void slabs_drop(struct pool *pool, struct slab *slab)
+{
+    ASSERT(!slab->heap);
+    if (!list_is_empty(&slab->in_empty))
+        slabs_take(pool, slab_lowest(slab), slab->size);
+    pool->backend->slab_vanished(pool, slab);
+    destroy(pool, slab);
 }
 
 static bool release_slab_unlocking(struct pool *pool, struct slab *slab)

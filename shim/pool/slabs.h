@@ -112,12 +112,24 @@ static inline unsigned slabs_class_of(uint64_t size)
 
 static inline bool slabs_release_freely(const struct pool *pool)
 {
-    return pool->backing->on_device && pool->abilities->releases_freely;
+    enum release release = pool->backing->release;
+    return release == RELEASE_AT_ONCE ||
+           (release == RELEASE_ON_STREAM && pool->abilities->releases_freely);
 }
 
 /* The block of an unsplit slab of exactly this size, or null: an empty slab's, or one on a list. */
 struct block *slabs_find_empty(struct pool *pool, uint64_t size);
 struct block *slabs_find_whole(struct link *list, uint64_t size);
+
+/* An empty slab of this size that `suits` accepts, the most recently emptied first; or null. */
+typedef bool slab_filter(const struct slab *slab, uint64_t argument);
+struct slab *slabs_find_suiting(struct pool *pool, uint64_t size, slab_filter *suits,
+                                uint64_t argument);
+
+static inline bool slab_has_shape(const struct slab *slab, uint64_t shape)
+{
+    return slab->shape == shape;
+}
 
 /* Holds the first `size` bytes of one of the pool's own free blocks. */
 void slabs_take(struct pool *pool, struct block *block, uint64_t size);
@@ -128,6 +140,16 @@ void slabs_give(struct pool *pool, struct block *block);
 /* The first `size` bytes of a new slab, or null if the back end has none. */
 struct block *slabs_add_unlocking(struct pool *pool, struct heap *heap, uint64_t slab_size,
                                   uint64_t size);
+
+/*
+ * Makes an empty slab of memory that the pool did not ask for, from the base, size, shape and tag
+ * in `like`. Null if host memory has run out.
+ */
+struct slab *slabs_adopt(struct pool *pool, const struct slab *like);
+
+/* Forgets an unsplit slab, empty or not, without releasing it: its memory is gone, or the caller's.
+ */
+void slabs_drop(struct pool *pool, struct slab *slab);
 
 /* Whether a slab is in use whose blocks may not be what the driver takes them for. */
 bool slabs_have_split_blocks(const struct pool *pool);

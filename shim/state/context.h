@@ -12,7 +12,7 @@
 #include "pool/policy.h"
 #include "state/state.h"
 
-enum own_stream { OWN_FOR_FILLS, OWN_FOR_FREES, OWN_FOR_SLABS, OWN_STREAMS };
+enum own_stream { OWN_FOR_FILLS, OWN_FOR_FREES, OWN_FOR_SLABS, OWN_FOR_CLEARING, OWN_STREAMS };
 
 /* See sync/working.h. A joining one counts as working, but its first work must still wait. */
 enum standing { STANDING_IDLE, STANDING_JOINING, STANDING_WORKING };

@@ -28,6 +28,7 @@ struct device {
     uint64_t pitch_alignment;
     uint64_t threads; /* that can run at once, each with a stack */
     bool reaches_pageable_memory, has_ordered_memory, can_map;
+    bool shares_managed_memory; /* the host may touch it while the GPU is at work */
     struct budget *budget;
 
     atomic_bool has_run_out;

@@ -95,7 +95,7 @@ void table_set_reach(struct table *table, struct record *record, enum reach reac
 
 static bool is_ranged(const struct span *span)
 {
-    return !span->record || has_address(span->record);
+    return span->record ? has_address(span->record) : !backing_has_shapes(&backings[span->backing]);
 }
 
 static bool is_adopted(const struct span *span)
@@ -201,7 +201,8 @@ static void make_way_for(struct table *table, const struct span *span)
             evict(table, stale);
         return;
     }
-    struct record *stale = table_find_start(table, span->record->kind, span->record->address);
+    const struct record *record = span->record;
+    struct record *stale = record ? table_find_start(table, record->kind, record->address) : NULL;
     if (stale)
         evict(table, stale->span);
 }
@@ -279,13 +280,16 @@ struct record *table_find_start(struct table *table, enum kind kind, uint64_t ad
     return record;
 }
 
-struct record *table_find(struct table *table, uint64_t address)
+struct record *table_find_in(struct table *table, const struct span *span, uint64_t address)
 {
-    struct span *span = table_find_span(table, address, 1);
-    if (!span)
-        return NULL;
     struct record *record = span->record ? span->record : last_start(table, span, address);
     return record && address - record->address < record->size ? record : NULL;
+}
+
+struct record *table_find(struct table *table, uint64_t address)
+{
+    const struct span *span = table_find_span(table, address, 1);
+    return span ? table_find_in(table, span, address) : NULL;
 }
 
 struct span *table_find_slab(struct table *table, uint64_t address)
@@ -381,6 +385,8 @@ SLOW_PATH static void destroy_extras(struct table *table, struct extras *extras)
     ASSERT(!extras->users.count && !extras->origin);
     if (extras->by_id.size)
         ranges_remove(&table->by_id, &extras->by_id);
+    for (struct range *range; (range = extras->prefetched); free(range))
+        ranges_remove(&extras->prefetched, range);
     free(extras);
 }
 

@@ -17,7 +17,7 @@
 
 #include <stdbool.h>
 
-enum { TABLE_FIRST_BUCKET_BITS = 8 };
+enum { TABLE_FIRST_BUCKET_BITS = 8, UNSPLIT_GRANULE_BITS = 63 };
 
 struct block;
 struct context;
@@ -41,7 +41,9 @@ struct span {
     unsigned granule_bits;         /* a slab's blocks start at multiples of this power of two */
     uint64_t missing;              /* bytes of a compacted slab that have no memory under them */
     struct former_answers *former; /* the slab's own; null until it has been compacted */
-    uint64_t starts[];             /* a bit for each granule of a slab: a record starts here */
+    uint64_t shape;     /* of an array or of mapped memory; zero if it is never to be reused */
+    uint64_t mapped_at; /* where to look for its cache/kept_range.h */
+    uint64_t starts[];  /* a bit for each granule of a slab: a record starts here */
 };
 
 /* How a kernel may come by the address of pinned or registered memory, besides as a parameter. */
@@ -64,6 +66,7 @@ struct extras {
     struct users users;        /* streams/block_users.c: those besides the record's home */
     struct origin *origin;     /* diagnostics/site_totals.c */
     struct adoption *adoption; /* memory/adoption.c */
+    struct range *prefetched;  /* memory/managed.c; each is a host allocation of its own */
 };
 
 struct record {
@@ -82,8 +85,10 @@ struct record {
     enum kind kind : 8;
     enum reach reach : 8;
     bool sync_memops : 1, has_home : 1;
-    bool lasting : 1;  /* its user has promised that its streams outlive it */
-    bool captured : 1; /* a graph may use it */
+    bool lasting : 1;   /* its user has promised that its streams outlive it */
+    bool captured : 1;  /* a graph may use it */
+    bool is_cached : 1; /* its array or mapped range has become a slab */
+    bool is_marked : 1; /* managed memory that can never be like new again */
 };
 
 /* A null stream is a capturing one. */
@@ -173,8 +178,9 @@ void table_forget_context(struct table *table, const struct context *context);
 /* The record with that handle if `kind` has handles, else the one that starts at that address. */
 struct record *table_find_start(struct table *table, enum kind kind, uint64_t address);
 
-/* The record whose requested bytes include `address`. */
+/* The record whose requested bytes include `address`. The second is told the span around it. */
 struct record *table_find(struct table *table, uint64_t address);
+struct record *table_find_in(struct table *table, const struct span *span, uint64_t address);
 
 /* From now on table_find_id() knows the record. False if host memory has run out. */
 bool table_list_id(struct table *table, struct record *record);

@@ -23,6 +23,7 @@ SLOW_PATH static bool learn_device(struct device *device, CUdevice ordinal)
     bool ordered = attribute_of(ordinal, CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED, false);
     bool maps =
         attribute_of(ordinal, CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, false);
+    bool shares = attribute_of(ordinal, CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, false);
     int threads = attribute_of(ordinal, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 0) *
                   attribute_of(ordinal, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 0);
     char name[256] = "";
@@ -36,6 +37,7 @@ SLOW_PATH static bool learn_device(struct device *device, CUdevice ordinal)
         device->reaches_pageable_memory = pageable;
         device->has_ordered_memory = ordered;
         device->can_map = maps;
+        device->shares_managed_memory = shares;
         device->threads = (uint64_t)threads;
         device->budget = &state.budgets.devices[ordinal];
         budgets_add_device(&state.budgets, ordinal, total, integrated);

@@ -57,7 +57,7 @@ static struct free_facts standing_facts(const struct context *context, enum kind
         .has_onlookers = context->onlookers,
         .may_have_faulted = context->faults_ruled_out != state.faults || !context->fence,
         .is_exiting = context->ending || fence_is_too_late(),
-        .has_managed_memory = is_live(KIND_MANAGED),
+        .has_managed_memory = kind == KIND_MANAGED || is_live(KIND_MANAGED),
         .is_host_memory_at_stake = kind_is_visible(kind) || visible_is_reachable(),
         .is_last_block = !is_live(KIND_DEVICE),
         .visible_work = WAIT_NONE,
@@ -187,6 +187,13 @@ static void count(uint64_t *counter, enum trace_outcome outcome)
     ++*counter;
     if (tracing_is_on())
         tracing_outcome(outcome);
+}
+
+void order_count_wait(enum wait_reason reason)
+{
+    state.table.counters.waits[reason]++;
+    if (tracing_is_on())
+        tracing_wait(reason);
 }
 
 CUresult order_before_reuse_unlocking(struct context *context, enum kind kind,

@@ -13,3 +13,6 @@ CUresult order_before_reuse_unlocking(struct context *context, enum kind kind,
 
 /* The program's own cuCtxSynchronize, which spares later frees their wait. Without the lock. */
 CUresult order_synchronize(const struct call *call, CUcontext named);
+
+/* With the lock, once the free has ended. The other outcomes are counted already. */
+void order_count_wait(enum wait_reason reason);

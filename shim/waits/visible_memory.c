@@ -44,7 +44,7 @@ bool visible_is_live(void)
 
 static bool is_visible(const struct span *span)
 {
-    return span->record ? kind_is_visible(span->record->kind) : span->device == NO_DEVICE;
+    return kind_is_visible(span->record ? span->record->kind : backings[span->backing].kind);
 }
 
 static bool any_visible_in(uint64_t base, uint64_t end)

@@ -53,7 +53,7 @@ static CUresult run_transfer(const struct job *job)
     memcpy(&transfer, job->payload, sizeof transfer);
     char *to = bytes_of(&transfer, transfer.to);
     const char *from = transfer.pattern_size ? to : bytes_of(&transfer, transfer.from);
-    if (!to || !from)
+    if (!to || !from || (transfer.pattern_size && !space_touch(transfer.to.address)))
         return CUDA_ERROR_ILLEGAL_ADDRESS;
     if (!transfer.pattern_size && transfer.height * transfer.depth == 1 && transfer.width > MIB &&
         space_copy_stored(transfer.to.address, transfer.from.address, transfer.width))

@@ -212,6 +212,17 @@ ENTRY(cuMemSetAccess, 10020, MAPPING,
     return CUDA_SUCCESS;
 }
 
+ENTRY(cuMemGetAccess, 10020, MAPPING,
+      (unsigned long long *flags, const CUmemLocation *location, CUdeviceptr address),
+      (flags, location, address))
+{
+    const struct block *block = space_block_at(address);
+    if (!block || block->chunk->origin.kind != KIND_MAPPED)
+        return CUDA_ERROR_INVALID_VALUE;
+    *flags = block->chunk->granted >> location->id & 1 ? CU_MEM_ACCESS_FLAGS_PROT_READWRITE : 0;
+    return CUDA_SUCCESS;
+}
+
 ENTRY(cuMemUnmap, 10020, MAPPING, (CUdeviceptr address, size_t size), (address, size))
 {
     TRY(check_mappings(address, size));

@@ -1,7 +1,7 @@
 sim_core = static_library('simcore',
   'addresses.c', 'base.c', 'capture.c', 'context.c', 'copy.c', 'device.c', 'entry.c',
   'event.c', 'handle.c', 'hollow.c', 'interop.c',
-  'ipc.c', 'kernels.c', 'ledger.c', 'mapping.c', 'memory.c',
+  'ipc.c', 'kernels.c', 'ledger.c', 'managed.c', 'mapping.c', 'memory.c',
   'module.c', 'pointer.c', 'pool.c', 'ranges.c', 'space.c', 'store.c', 'stream.c', 'texture.c',
   'work.c',
   dependencies: cuda_h, gnu_symbol_visibility: 'hidden', pic: true)

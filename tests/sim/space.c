@@ -140,8 +140,9 @@ CUresult space_allocate(struct origin origin, size_t size, struct block **block)
         room.start = chunk->range.start;
     }
     *block = new_block(chunk, room, size);
-    memset(chunk->bytes + (room.start - chunk->range.start), DIRT,
-           size < DIRTY_BYTES ? size : DIRTY_BYTES);
+    if (shares || origin.kind != KIND_MANAGED)
+        memset(chunk->bytes + (room.start - chunk->range.start), DIRT,
+               size < DIRTY_BYTES ? size : DIRTY_BYTES);
     return CUDA_SUCCESS;
 }
 
@@ -150,6 +151,7 @@ void space_free(struct block *block)
     struct chunk *chunk = block->chunk;
     ranges_remove(&blocks, &block->range);
     mark_clear(&block->freed);
+    free(block->prefetches);
     free(block);
     if (!--chunk->blocks && !chunk->origin.pool)
         space_release(chunk);
@@ -228,16 +230,22 @@ static bool may_touch_up_to(const struct context *user, const struct chunk *chun
     return false;
 }
 
+bool space_touch(CUdeviceptr address)
+{
+    struct chunk *chunk = chunk_at(address);
+    if (!chunk || !chunk->origin.managed)
+        return true;
+    chunk->is_on_host = false;
+    chunk->charged = chunk->charged || !ledger_charge(chunk->origin.device, chunk->range.size);
+    return chunk->charged;
+}
+
 char *space_bytes(CUdeviceptr address, size_t size, const struct context *user)
 {
     struct chunk *chunk = chunk_at(address);
-    if (address + size < address || !may_touch_up_to(user, chunk, address + size))
+    if (address + size < address || !may_touch_up_to(user, chunk, address + size) ||
+        (user && !space_touch(address)))
         return NULL;
-    if (user && chunk->origin.managed && !chunk->charged) {
-        if (ledger_charge(chunk->origin.device, chunk->range.size))
-            return NULL;
-        chunk->charged = true;
-    }
     return chunk->bytes + (address - chunk->range.start);
 }
 

@@ -39,8 +39,9 @@ struct chunk {
     void (*release)(struct chunk *chunk); /* gives `bytes` back; may be null */
     uint64_t source;                      /* for the use of whoever adopted it */
     bool takes_more_blocks;
-    bool charged; /* it takes up device memory; managed memory does from its first touch */
-    bool stored;  /* its bytes are in store.h's file */
+    bool charged;    /* it takes up device memory; managed memory does from its first touch */
+    bool is_on_host; /* managed memory, from a prefetch there until the GPU touches it */
+    bool stored;     /* its bytes are in store.h's file */
     size_t store_offset;
     unsigned granted; /* of a mapping: a bit for each device that has access */
 };
@@ -53,6 +54,8 @@ struct block {
     unsigned opens;
     bool sync_memops;
     bool variable;
+    bool is_read_mostly;
+    char *prefetches;       /* of managed memory: for each page, where it was last sent */
     struct queue *freed_on; /* set from an async free until that is settled */
     struct mark freed;
 };
@@ -76,6 +79,8 @@ struct block *space_block_at(CUdeviceptr address);
 struct block *space_block_starting(CUdeviceptr address, enum kind kind);
 /* The bytes from `address` to the end of its block, or of a run of mappings. 0 outside a block. */
 size_t space_room_at(CUdeviceptr address);
+/* The GPU touches that address. False if it is managed memory, and the device has no room. */
+bool space_touch(CUdeviceptr address);
 /* Where the bytes are. Null unless `user` (if any) may touch them all, and they are in one chunk or
  * one run of mappings. */
 char *space_bytes(CUdeviceptr address, size_t size, const struct context *user);

@@ -9,6 +9,8 @@ struct array {
     struct handle handle;
     struct block *storage;
     size_t pitch;
+    CUDA_ARRAY3D_DESCRIPTOR shape;
+    bool has_levels;
 };
 
 struct texture {
@@ -52,19 +54,38 @@ ENTRY(cuArray3DCreate_v2, 3020, CONTEXT | UNSAFE | HELD,
     *out = handle_new(&array_type, context_current()->owner);
     (*out)->storage = storage;
     (*out)->pitch = pitch;
+    (*out)->shape = *shape;
     return CUDA_SUCCESS;
 }
 
 ENTRY(cuArrayCreate_v2, 3020, CONTEXT | UNSAFE | HELD,
       (struct array * *out, const CUDA_ARRAY_DESCRIPTOR *shape), (out, shape))
 {
-    return do_cuArray3DCreate_v2(
-        out, &(CUDA_ARRAY3D_DESCRIPTOR){.Width = shape->Width, .Height = shape->Height});
+    return do_cuArray3DCreate_v2(out,
+                                 &(CUDA_ARRAY3D_DESCRIPTOR){shape->Width, shape->Height, 0,
+                                                            shape->Format, shape->NumChannels, 0});
+}
+
+ENTRY(cuArray3DGetDescriptor_v2, 3020, CONTEXT,
+      (CUDA_ARRAY3D_DESCRIPTOR * out, struct array *array), (out, array))
+{
+    TRY(handle_check(&array_type, array));
+    *out = array->shape;
+    return CUDA_SUCCESS;
+}
+
+static CUresult wait_and_destroy(struct array *array, bool has_levels)
+{
+    TRY(handle_check(&array_type, array));
+    if (array->has_levels != has_levels)
+        die("%p was destroyed as another kind of array than it is", (void *)array);
+    TRY(context_drain(array->handle.context));
+    return handle_destroy(&array_type, array);
 }
 
 ENTRY(cuArrayDestroy, 2000, UNSAFE | HELD, (struct array * array), (array))
 {
-    return handle_destroy(&array_type, array);
+    return wait_and_destroy(array, false);
 }
 
 /* Only the first level takes memory. */
@@ -73,12 +94,14 @@ ENTRY(cuMipmappedArrayCreate, 5000, CONTEXT | UNSAFE | HELD,
       (out, shape, levels))
 {
     (void)levels;
-    return do_cuArray3DCreate_v2(out, shape);
+    TRY(do_cuArray3DCreate_v2(out, shape));
+    (*out)->has_levels = true;
+    return CUDA_SUCCESS;
 }
 
 ENTRY(cuMipmappedArrayDestroy, 5000, UNSAFE | HELD, (struct array * array), (array))
 {
-    return do_cuArrayDestroy(array);
+    return wait_and_destroy(array, true);
 }
 
 static CUresult locate(const CUDA_RESOURCE_DESC *resource, CUdeviceptr *address, size_t *pitch)

@@ -32,15 +32,21 @@ TEST(host_alloc_is_pooled_with_the_known_flags_and_no_others)
         assert_int_equal(backing_for_host_alloc(1U << bit), -1);
 }
 
-TEST(only_device_memory_is_on_the_device_and_can_be_exported_or_compacted)
+TEST(ids_10_to_13_are_managed_memory_with_its_flags_arrays_and_mapped_ranges)
+{
+    assert_int_equal(backings[10].upstream_flags, CU_MEM_ATTACH_GLOBAL);
+    assert_int_equal(backings[11].upstream_flags, CU_MEM_ATTACH_HOST);
+    assert_true(backings[10].kind == KIND_MANAGED && backings[11].kind == KIND_MANAGED);
+    assert_true(backings[12].kind == KIND_ARRAY && backings[13].kind == KIND_MAPPED);
+}
+
+TEST(only_device_memory_can_be_exported_or_compacted)
 {
     for (int id = 0; id < BACKINGS; id++) {
-        bool is_device = id == BACKING_DEVICE;
         assert_int_equal(backing_id_of(&backings[id]), id);
-        assert_int_equal(backings[id].kind, is_device ? KIND_DEVICE : KIND_PINNED);
-        assert_int_equal(backings[id].on_device, is_device);
-        assert_int_equal(backings[id].has_ipc, is_device);
-        assert_int_equal(backings[id].can_be_compacted, is_device);
+        assert_int_equal(backings[id].on_device, id >= BACKING_DEVICE);
+        assert_int_equal(backings[id].has_ipc, id == BACKING_DEVICE);
+        assert_int_equal(backings[id].can_be_compacted, id == BACKING_DEVICE);
     }
 }
 
@@ -50,7 +56,8 @@ int main(void)
         cmocka_unit_test(ids_0_to_7_are_host_alloc_with_those_flags),
         cmocka_unit_test(id_8_is_alloc_host_and_id_9_is_device_memory),
         cmocka_unit_test(host_alloc_is_pooled_with_the_known_flags_and_no_others),
-        cmocka_unit_test(only_device_memory_is_on_the_device_and_can_be_exported_or_compacted),
+        cmocka_unit_test(ids_10_to_13_are_managed_memory_with_its_flags_arrays_and_mapped_ranges),
+        cmocka_unit_test(only_device_memory_can_be_exported_or_compacted),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

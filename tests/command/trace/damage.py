@@ -120,7 +120,7 @@ def trace_beyond_a_limit_is_refused(bench: Bench) -> None:
 def foreign_forms_of_a_trace_are_explained(bench: Bench) -> None:
     data = Writer().save(bench.folder / NAME).read_bytes()
     _refused(bench, data.replace(b"\n", b"\r\n"), "line ends were changed")
-    _refused(bench, MAGIC + b"\2" + data[len(MAGIC) + 1 :], "format version 2", "newer")
+    _refused(bench, MAGIC + b"\3" + data[len(MAGIC) + 1 :], "format version 3", "newer")
     _refused(bench, data + data, "cannot be joined")
 
 

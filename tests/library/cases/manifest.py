@@ -20,6 +20,7 @@ from cases.guests import GOOD_GUEST
 from cases.neighbours import NEIGHBOURS
 from cases.nvtx import NVTX
 from cases.onlookers import ONLOOKERS
+from cases.reuse import REUSE
 from cases.settings import (
     ANY_LINE,
     ONLY_ONE_LEFT,
@@ -402,6 +403,7 @@ CASES = {
     + COMPACTION
     + SHARING
     + KINDS
+    + REUSE
     + SETTINGS
     + GOOD_GUEST
     + NEIGHBOURS

@@ -29,6 +29,7 @@ client_programs = [
     'scenarios/quiet.c', 'scenarios/settling.c', 'scenarios/sharing.c', 'scenarios/simulator.c',
     'scenarios/stored_pointers.c', 'scenarios/streams.c', 'scenarios/textures.c',
     'scenarios/neighbours.c', 'scenarios/onlookers.c', 'scenarios/timed.c',
+    'scenarios/handle_reuse.c', 'scenarios/managed_reuse.c',
     'scenarios/unhooked.c', 'scenarios/exposures.c', 'scenarios/missed_ends.c', 'scenarios/owed.c',
     'scenarios/simulated_addresses.c', 'scenarios/upkeep.c', 'scenarios/waits.c',
     link_with: support, kwargs: on_driver),

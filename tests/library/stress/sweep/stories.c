@@ -54,22 +54,43 @@ STORY(unpooled_memory)
     world_open();
     drop(make(MANAGED, 4 * KIB, gpu.first), FREE, gpu.first);
 
-    CUarray array;
-    const CUDA_ARRAY_DESCRIPTOR square = {64, 64, CU_AD_FORMAT_UNSIGNED_INT32, 1};
-    ATTEMPT(cuArrayCreate(&array, &square));
-    ATTEMPT(cuArrayDestroy(array));
-
     static _Alignas(4096) char pages[8192];
     ATTEMPT(cuMemHostRegister(pages, sizeof pages, 0));
     ATTEMPT(cuMemHostUnregister(pages));
+}
 
+STORY(reused_managed_memory)
+{
+    world_open();
+    for (int round = 0; round < 3; round++)
+        drop(make(MANAGED, 2 * MIB, gpu.first), FREE, gpu.first);
+}
+
+STORY(reused_arrays)
+{
+    world_open();
+    CUarray array;
+    const CUDA_ARRAY_DESCRIPTOR square = {64, 64, CU_AD_FORMAT_UNSIGNED_INT32, 1};
+    for (int round = 0; round < 2; round++) {
+        ATTEMPT(cuArrayCreate(&array, &square));
+        ATTEMPT(cuArrayDestroy(array));
+    }
+}
+
+STORY(reused_mapped_ranges)
+{
+    world_open();
+    world_excuse_a_move(); /* nor can the calls that were held back be made during an outage */
     CUmemGenericAllocationHandle handle;
     CUdeviceptr range;
-    ATTEMPT(create_physical(&handle, 2 * MIB));
-    OK(cuMemAddressReserve(&range, 2 * MIB, 0, 0, 0));
-    ATTEMPT(cuMemMap(range, 2 * MIB, 0, handle, 0));
-    ATTEMPT(cuMemRelease(handle));
-    ATTEMPT(cuMemUnmap(range, 2 * MIB));
+    for (int round = 0; round < 2; round++) {
+        ATTEMPT(create_physical(&handle, 2 * MIB));
+        ATTEMPT(cuMemAddressReserve(&range, 2 * MIB, 0, 0, 0));
+        ATTEMPT(cuMemMap(range, 2 * MIB, 0, handle, 0));
+        ATTEMPT(cuMemRelease(handle));
+        ATTEMPT(cuMemUnmap(range, 2 * MIB));
+        ATTEMPT(cuMemAddressFree(range, 2 * MIB));
+    }
 }
 
 STORY(cache_in_the_way)
