@@ -63,8 +63,10 @@ static void count(struct process *process, const struct event *event)
         usage_leave(&process->kinds[event->block.kind], event->block.size);
     } else if (event->type == EVENT_FAILURE) {
         totals->failures++;
-    } else if (event->type == EVENT_SLAB) {
+    } else if (event->type == EVENT_SLAB && !kind_has_handles(event->block.kind)) {
         totals->driver_allocs++;
+    } else if (event->type == EVENT_FACT && event->fact == FACT_TAKEN) {
+        totals->driver_allocs -= totals->driver_allocs != 0; /* the next one counts itself */
     } else if (event->type == EVENT_ORDER) {
         totals->outcomes[event->outcome]++;
     } else if (event->type == EVENT_WAIT) {

@@ -58,20 +58,16 @@ static void remove_block(struct tally *tally, const struct allocation *block)
         change(tally, slab->device, (struct level){.cached = slab_use_size(slab)});
 }
 
-/* The slab of an array or a mapped range has no address, and is empty for as long as it exists. */
-static bool is_handle(const struct allocation *memory)
-{
-    return kind_space(memory->kind) != KINDS;
-}
-
-/* A slab that overlaps another is reserved, but cannot be told from it by address. */
+/*
+ * A slab that overlaps another is reserved, but cannot be told from it by address. That of an array
+ * or a mapped range has no address, and is empty for as long as it exists.
+ */
 static void add_slab(struct tally *tally, const struct allocation *memory)
 {
-    change(
-        tally, memory->device,
-        (struct level){.reserved = memory->size, .cached = is_handle(memory) ? memory->size : 0});
-    if (is_handle(memory) || !memory->size ||
-        ranges_find(tally->slabs, memory->address, memory->size))
+    bool is_handle = kind_has_handles(memory->kind);
+    change(tally, memory->device,
+           (struct level){.reserved = memory->size, .cached = is_handle ? memory->size : 0});
+    if (is_handle || !memory->size || ranges_find(tally->slabs, memory->address, memory->size))
         return;
     struct slab_use *slab = allocate(sizeof *slab);
     *slab = (struct slab_use){.range = {.base = memory->address, .size = memory->size},
@@ -100,7 +96,7 @@ static void set_missing(struct tally *tally, uint64_t base, uint64_t missing)
 
 static void remove_slab(struct tally *tally, const struct allocation *memory)
 {
-    if (is_handle(memory)) {
+    if (kind_has_handles(memory->kind)) {
         change(tally, memory->device,
                (struct level){.reserved = -memory->size, .cached = -memory->size});
         return;

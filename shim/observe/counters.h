@@ -19,10 +19,15 @@ enum kind {
 
 extern const char *const kind_names[KINDS];
 
+static inline bool kind_has_handles(enum kind kind)
+{
+    return kind == KIND_MAPPED || kind == KIND_ARRAY;
+}
+
 /* Handles, addresses and adopted addresses are different name spaces; KINDS is the second. */
 static inline enum kind kind_space(enum kind kind)
 {
-    return kind == KIND_MAPPED || kind == KIND_ARRAY || kind == KIND_ADOPTED ? kind : KINDS;
+    return kind_has_handles(kind) || kind == KIND_ADOPTED ? kind : KINDS;
 }
 
 /* Whether the call that frees the second kind takes the first too. */

@@ -66,7 +66,7 @@ static inline bool backing_is_limited(const struct backing *backing)
 /* Whether its slabs are known by a handle, and reused only whole and for the same shape. */
 static inline bool backing_has_shapes(const struct backing *backing)
 {
-    return kind_space(backing->kind) != KINDS;
+    return kind_has_handles(backing->kind);
 }
 
 static inline bool backing_exists_for(enum kind kind)

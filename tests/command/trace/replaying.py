@@ -293,6 +293,15 @@ def released_trace_with_compactions_keeps_its_figures_in_a_report(bench: Bench) 
     assert process["last_failure"]["reserved_bytes"] == stats["reserved_bytes"]
 
 
+def report_counts_a_reused_array_or_mapped_range_as_the_run_did(bench: Bench) -> None:
+    sample = SAMPLES / "version-2-kinds.trace"
+    stats = json.loads(sample.with_suffix(".json").read_text())
+    (process,) = bench.cupool("report", str(sample), "--json").expect(0).json["processes"]
+    assert stats["pool_hits"] == 2
+    for key in "driver_allocs", "peak_reserved_bytes":
+        assert process[key] == stats[key], key
+
+
 def replay_writes_its_statistics_over_no_trace(bench: Bench) -> None:
     record(bench, "--", *program(bench, "pairs=3"))
     trace = (bench.folder / NAME).read_bytes()

@@ -7,7 +7,7 @@ from typing import Any
 from cases.case import AUTO, BARE, Case, variant
 from cases.guards import NO_DECAY
 
-NOT_REUSED = "pool_hits==0 cached_bytes==0"
+NOT_REUSED = "pool_hits==0 cached_bytes==0 parked_bytes==0"
 ZERO = "reused_managed_block_reads_as_zero_and_answers_for_itself"
 USUAL = "mapped_range_is_reused_in_any_usual_order_of_calls"
 
@@ -33,7 +33,7 @@ MANAGED = [
     *counted("managed_block_is_attached_by_its_own_length", NOT_REUSED),
     *counted("no_managed_block_is_reused_after_a_discard", NOT_REUSED),
     kept("reused_managed_block_knows_only_its_own_prefetches", "pool_hits>=2"),
-    kept("managed_block_that_ends_on_the_host_goes_back_to_the_driver", "cached_bytes==0"),
+    kept("managed_block_that_ends_on_the_host_goes_back_to_the_driver", "reserved_bytes==2M"),
     kept("managed_blocks_that_the_gpu_never_touches_are_not_pooled", NOT_REUSED, alone=True),
     kept("cached_managed_blocks_end_with_their_context", "live_blocks==1 reserved_bytes==6M"),
     *(
