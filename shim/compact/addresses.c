@@ -1,5 +1,7 @@
 #include "compact/addresses.h"
 
+#include "compact/spacers.h"
+
 /*
  * A hint may be refused while the driver has other holes to offer, so wrong answers are kept until
  * it has none. A page in a larger hole has taken 512 calls, and a whole hole 29.
@@ -99,7 +101,7 @@ static bool is_in_use(CUdeviceptr page, struct range known)
     bool is_ours;
     unsigned type;
     LOCKED(is_ours = table_find_span(&state.table, page, POOL_PAGE));
-    return is_ours || overlaps(page, POOL_PAGE, known) ||
+    return is_ours || spacers_include(page) || overlaps(page, POOL_PAGE, known) ||
            !DRIVER(cuPointerGetAttribute)(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, page);
 }
 

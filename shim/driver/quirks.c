@@ -2,13 +2,24 @@
 
 #include "linker/objects.h"
 
+#include <errno.h>
 #include <link.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 bool quirk_is_cudnn_error_word(const struct call *call, uint64_t size)
 {
     elf_object *caller = size == sizeof(uint32_t) ? elf_object_at(call->caller) : NULL;
     return caller && strstr(caller->l_name, "libcudnn_graph.so.9");
+}
+
+#define NCCL "libnccl.so"
+
+bool quirk_is_nccls_own(const struct call *call)
+{
+    elf_object *caller = call->id == CALL_cuMemHostAlloc ? elf_object_at(call->caller) : NULL;
+    return caller && strstr(caller->l_name, NCCL);
 }
 
 bool quirk_is_runtimes_table(const CUuuid *table)
@@ -52,11 +63,24 @@ const char *quirk_video_library(void)
                                          "libnvidia-opticalflow.so", "libnvidia-fbc.so", NULL});
 }
 
-/* Without ".so", since a wheel's copy has a hash in its name. */
+/* The places where ibverbs looks. */
+static bool may_have_rdma_adapter(void)
+{
+    int saved = errno;
+    bool may_have = getenv("SYSFS_PATH") || !access("/dev/infiniband", F_OK) ||
+                    !access("/sys/class/infiniband_verbs", F_OK);
+    errno = saved;
+    return may_have;
+}
+
+/* Without ".so", since a wheel's copy has a hash in its name. NCCL opens ibverbs on any host. */
 const char *quirk_network_library(void)
 {
-    return loaded_among(
-        (const char *[]){"libucm", "libucs", "libuct", "libucp", "libibverbs", "libgdrapi", NULL});
+    const char *name =
+        loaded_among((const char *[]){"libucm", "libucs", "libuct", "libucp", "libgdrapi", NULL});
+    if (name || !(name = loaded_among((const char *[]){"libibverbs", NULL})))
+        return name;
+    return !loaded_among((const char *[]){NCCL, NULL}) || may_have_rdma_adapter() ? name : NULL;
 }
 
 const char *quirk_watching_library(void)

@@ -14,6 +14,12 @@
 bool quirk_is_cudnn_error_word(const struct call *call, uint64_t size);
 
 /*
+ * Whether a call for mapped memory is NCCL's, for its queues and flags. The program never has their
+ * addresses, and NCCL polls them by a protocol of its own, in which no free has a part.
+ */
+bool quirk_is_nccls_own(const struct call *call);
+
+/*
  * Whether this is one of the driver's private tables of functions that the CUDA runtime asks for
  * as it starts. The runtime submits all its work through the public calls; cuBLAS may not.
  */

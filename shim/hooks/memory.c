@@ -16,7 +16,8 @@ static enum reach reach_if(const struct call *call, unsigned mapped)
 {
     if (!mapped)
         return REACH_NONE;
-    return quirk_is_cudnn_error_word(call, call->word[1]) ? REACH_UNREAD : REACH_MAPPED;
+    bool is_unread = quirk_is_cudnn_error_word(call, call->word[1]) || quirk_is_nccls_own(call);
+    return is_unread ? REACH_UNREAD : REACH_MAPPED;
 }
 
 FAST_PATH CUresult hook_alloc(const struct call *call)

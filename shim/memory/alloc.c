@@ -7,6 +7,7 @@
 #include "cache/out_of_memory.h"
 #include "cache/slab_source.h"
 #include "compact/permission.h"
+#include "compact/spacers.h"
 #include "debug/audit.h"
 #include "debug/fill.h"
 #include "debug/guard.h"
@@ -16,6 +17,7 @@
 #include "sync/fence.h"
 #include "sync/working.h"
 #include "waits/visible_memory.h"
+#include "waits/visible_work.h"
 
 #include <string.h>
 
@@ -275,7 +277,11 @@ static CUresult attempt(const struct request *request, struct tries *tries)
 
     struct context *context = context_for_lock(request);
     working_join_unlocking(context);
+    uint64_t driver_allocs = state.table.counters.driver_allocs;
     CUresult result = take_unlocking(context, request, tries);
+    if (!result && request->kind == KIND_PINNED && visible_work_matters() &&
+        state.table.counters.driver_allocs != driver_allocs)
+        UNLOCKED(spacers_add_behind(address_given(request)));
     if (context && (request->kind == KIND_DEVICE || request->kind == KIND_ARRAY))
         tries->remedies.device = context->device;
     bool review = !result && managed_needs_review();

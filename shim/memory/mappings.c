@@ -84,6 +84,7 @@ struct creation {
     CUmemGenericAllocationHandle *handle;
     uint64_t size, shape;
     struct device *device;
+    bool on_host;
 };
 
 static CUresult create_at_driver_unlocking(const struct creation *creation)
@@ -103,8 +104,12 @@ static CUresult create(const struct creation *creation)
     /* Reused memory must have a record, which is the only way to its range. */
     struct record *record = record_passed(&state.table, KIND_MAPPED, 0, creation->size, NULL,
                                           device ? device->ordinal : NO_DEVICE);
-    if (!record)
-        return both_unlock(create_at_driver_unlocking(creation));
+    if (!record) {
+        CUresult result = both_unlock(create_at_driver_unlocking(creation));
+        if (!result && creation->on_host)
+            fence_forbid(WAIT_HOST_MEMORY, "an allocation that could not be recorded");
+        return result;
+    }
     uint64_t reused = range_reuse_create_unlocking(device, creation->size, creation->shape,
                                                    &record->span->mapped_at);
     CUresult result = reused ? CUDA_SUCCESS : create_at_driver_unlocking(creation);
@@ -121,6 +126,7 @@ static CUresult create(const struct creation *creation)
     record->address = record->span->range.base = *creation->handle;
     record->span->shape = creation->shape;
     record->references = 1;
+    record->reach = creation->on_host ? REACH_MAPPED : REACH_NONE;
     table_insert(&state.table, record);
     tracing_alloc(record, NOT_POOLED, NULL, 0);
     return both_unlock(CUDA_SUCCESS);
@@ -134,7 +140,8 @@ CUresult mappings_create(const struct call *call, CUmemGenericAllocationHandle *
     int ordinal = quirk_device_of(&properties->location);
     bool on_device = ordinal >= 0;
     struct device *device = discover_device(ordinal);
-    struct creation creation = {call, handle, size, range_reuse_shape(properties, flags), device};
+    struct creation creation = {call,   handle,    size, range_reuse_shape(properties, flags),
+                                device, !on_device};
     struct remedies remedies = {.shortage.size = size, .device = device, .on_host = !on_device};
     struct site *site = NULL;
     CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
@@ -149,7 +156,7 @@ CUresult mappings_create(const struct call *call, CUmemGenericAllocationHandle *
     if (!result && on_device)
         managed_review(true);
     if (!result && !on_device)
-        fence_forbid(WAIT_HOST_MEMORY, "cuMemCreate memory on the host");
+        fence_pay();
     return result;
 }
 

@@ -1,5 +1,6 @@
 #include "sync/submissions.h"
 
+#include "sync/lane.h"
 #include "sync/working.h"
 
 #include <stdalign.h>
@@ -25,13 +26,20 @@ SLOW_PATH static struct stripe *next_stripe(void)
     return &submissions.stripes[index];
 }
 
-struct stripe *submissions_enter(void)
+/* It is counted before it looks at the lane, which opens only with no call under way. */
+struct stripe *submissions_enter_on(CUstream lane)
 {
     static THREAD_LOCAL struct stripe *own;
     working_join_current();
     struct stripe *stripe = own ? own : (own = next_stripe());
     stripe->entered++;
+    lane_enter(lane);
     return stripe;
+}
+
+struct stripe *submissions_enter(void)
+{
+    return submissions_enter_on(NULL);
 }
 
 void submissions_leave(struct stripe *stripe)

@@ -11,6 +11,7 @@ CUresult submissions_pass(const struct call *call);
 
 /* The same in two halves, for a caller that has more to do in between. */
 struct stripe *submissions_enter(void);
+struct stripe *submissions_enter_on(CUstream lane); /* for a launch: see lane_enter() */
 void submissions_leave(struct stripe *stripe);
 
 /* How many such calls have returned, and how many have begun. */

@@ -94,6 +94,12 @@ REAL_PROGRAMS = [
     pytorch("pytorch_shares_tensors_with_a_child", "share", writers=2, expect="pool_hits>=3"),
     pytorch("nccl_works_on_pooled_buffers", "nccl", expect="pool_hits>=1"),
     python(
+        "cupy_multiplies_sparse_matrices_with_few_waits",
+        "cupy_sparse.py",
+        modules=("cupy", "scipy"),
+        expect_in_auto="fences>=300 waits<=30",
+    ),
+    python(
         "cupy_runs_cufft_cublas_and_cusolver",
         "cupy_libraries.py",
         modules=("cupy",),

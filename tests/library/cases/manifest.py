@@ -17,6 +17,7 @@ from cases.compaction import COMPACTION
 from cases.gpu import REAL_PROGRAMS
 from cases.guards import GUARDS, NO_DECAY
 from cases.guests import GOOD_GUEST
+from cases.lanes import LANES
 from cases.neighbours import NEIGHBOURS
 from cases.nvtx import NVTX
 from cases.onlookers import ONLOOKERS
@@ -395,6 +396,7 @@ CASES = {
     + RELYING_ON_THE_WAIT
     + WATCH
     + GUARDS
+    + LANES
     + ONLOOKERS
     + TIMED
     + NEVER_WAITING

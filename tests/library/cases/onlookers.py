@@ -1,4 +1,4 @@
-"""The part of the manifest about second contexts, and GPUs that reach pageable memory."""
+"""The part of the manifest about what only seems to see past a fence, as an idle context does."""
 
 from __future__ import annotations
 
@@ -105,4 +105,18 @@ NAMES = [
     )
 ]
 
-ONLOOKERS = CONTEXTS + PAGEABLE + NAMES
+ONE_RANK = "frees_stay_in_order_beside_one_rank_of_nccl"
+FALSE_ALARMS = [
+    relies_on_wait(ONE_RANK, "fences==2 waits==0"),
+    form(f"{ONE_RANK}_with_an_adapter", ONE_RANK, 1, "waits.shared==2", env={"SYSFS_PATH": "/sys"}),
+    relies_on_wait(
+        "device_blocks_made_after_pinned_ones_leave_frees_fencing", "fences==4 waits==0"
+    ),
+    staged(
+        "addresses_behind_pinned_memory_go_back_after_it",
+        "kinds.pinned.allocs==4",
+        env={"CUPOOL_MAX_CACHED_PINNED": "0"},
+    ),
+]
+
+ONLOOKERS = CONTEXTS + PAGEABLE + NAMES + FALSE_ALARMS

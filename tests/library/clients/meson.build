@@ -30,6 +30,7 @@ client_programs = [
     'scenarios/stored_pointers.c', 'scenarios/streams.c', 'scenarios/textures.c',
     'scenarios/neighbours.c', 'scenarios/onlookers.c', 'scenarios/timed.c',
     'scenarios/handle_reuse.c', 'scenarios/managed_reuse.c',
+    'scenarios/lanes.c', 'scenarios/nccl.c',
     'scenarios/unhooked.c', 'scenarios/exposures.c', 'scenarios/missed_ends.c', 'scenarios/owed.c',
     'scenarios/simulated_addresses.c', 'scenarios/upkeep.c', 'scenarios/waits.c',
     link_with: support, kwargs: on_driver),
@@ -68,6 +69,7 @@ client_programs = [
   # Meson puts this folder on the library path, where the plain name would hide the real cuDNN.
   shared_module('cudnn_graph', 'guests/cudnn_graph.c', name_prefix: 'mock-lib', name_suffix: 'so.9',
     kwargs: on_driver),
+  shared_module('nccl', 'guests/nccl.c', name_prefix: 'mock-lib', kwargs: on_driver),
   shared_module('slow_free', 'guests/slow_free.c', dependencies: [cuda_h, libdl]),
   shared_module('slow_submit', 'guests/slow_submit.c', dependencies: [cuda_h, libdl]),
   shared_module('private_wrapper', 'guests/private_wrapper.c', dependencies: [cuda_h, libdl]),

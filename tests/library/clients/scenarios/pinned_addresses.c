@@ -4,6 +4,7 @@
 
 #include "support/arrival.h"
 #include "support/scenario.h"
+#include "support/simulator.h"
 
 static CUfunction kernel;
 
@@ -81,10 +82,32 @@ SCENARIO(write_to_an_array_that_starts_at_one_is_complete_after_a_free)
 SCENARIO(write_to_a_device_block_beside_a_pinned_one_leaves_frees_fencing)
 {
     gpu_open();
-    CUdeviceptr pinned = address_of(pinned_block(8 * MIB, 0)), block = device_block(8 * MIB);
+    CUdeviceptr block, pinned = address_of(pinned_block_before(&block, 8 * MIB));
     CHECK(block == pinned + 8 * MIB || !on_simulator);
     PUT(gpu.first, AT_ONCE, block + 1024, 1);
     check_free_orders_work();
+}
+
+/* The bare driver would begin each device block at the pinned one's end. */
+SCENARIO(device_blocks_made_after_pinned_ones_leave_frees_fencing)
+{
+    gpu_open();
+    for (size_t size = 2 * MIB; size <= 16 * MIB; size *= 2) {
+        pinned_block(size, 0);
+        PUT(gpu.first, AT_ONCE, device_block(size), 1);
+        check_free_orders_work();
+    }
+}
+
+SCENARIO(addresses_behind_pinned_memory_go_back_after_it)
+{
+    gpu_open();
+    unsigned long before = cusim_ranges_and_handles();
+    for (size_t size = 2 * MIB; size <= 16 * MIB; size *= 2) {
+        uint32_t *block = pinned_block(size, 0);
+        EQUAL(cusim_ranges_and_handles(), before + 1);
+        OK(cuMemFreeHost(block));
+    }
 }
 
 SCENARIO(write_to_registered_heap_memory_is_complete_after_a_free)

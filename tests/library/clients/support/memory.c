@@ -41,6 +41,15 @@ uint32_t *pinned_block(size_t size, unsigned flags)
     return block;
 }
 
+uint32_t *pinned_block_before(CUdeviceptr *neighbour, size_t size)
+{
+    CUdeviceptr hole;
+    OK(cuMemAddressReserve(&hole, size, 0, 0, 0));
+    *neighbour = device_block(size);
+    OK(cuMemAddressFree(hole, size));
+    return pinned_block(size, 0);
+}
+
 uint32_t *registered_block(size_t size)
 {
     void *block;

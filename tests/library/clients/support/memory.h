@@ -9,6 +9,8 @@ CUdeviceptr managed_block(size_t size);
 CUdeviceptr ordered_block(size_t size);
 CUdeviceptr block_from_pool(CUmemoryPool pool, size_t size);
 uint32_t *pinned_block(size_t size, unsigned flags);
+/* First makes a device block of that size, then the pinned one in a hole that is left before it. */
+uint32_t *pinned_block_before(CUdeviceptr *neighbour, size_t size);
 uint32_t *registered_block(size_t size);
 /* A square of `side` by `side` words. */
 CUarray new_array(size_t side);
