@@ -33,6 +33,10 @@ def bare_times(most: float) -> Bound:
     return Bound(f"at most {most:g}× bare", lambda ours, bare: ours <= bare * most)
 
 
+def as_fast(times: float) -> Bound:
+    return Bound(f"at least {times:g}× as fast as bare", lambda ours, bare: ours * times <= bare)
+
+
 def at_least(least: int, text: str) -> Bound:
     return Bound(text, lambda ours, _: ours >= least, needs_bare=False)
 
@@ -166,8 +170,39 @@ COMPACTION = (
         at_once=True,
     ),
 )
+# One way's figure differs by about this much from one process to the next.
+NO_SLOWER = bare_times(1.15)
+
+
+def both_ways(setting: str, title: str, is_large: bool = False) -> Iterator[Measure]:
+    yield Measure(f"up_{setting}", f"Upload {title}", "ms", as_fast(3.5) if is_large else NO_SLOWER)
+    yield Measure(
+        f"down_{setting}", f"Download {title}", "ms", as_fast(2.5) if is_large else NO_SLOWER
+    )
+
+
+COPIES = (
+    Case(
+        "pageable_copies",
+        (
+            *(
+                way
+                for n in (256, 64, 16, 4, 1)
+                for way in both_ways(f"{n}MiB", f"{n} MiB", n >= 64)
+            ),
+            Measure("down_new_pages", "Download 64 MiB to untouched pages", "ms", NO_SLOWER),
+            *both_ways("copiers", "8 MiB in each of 8 threads"),
+            *both_ways("2_cpus", "64 MiB on 2 CPUs"),
+            *both_ways("4_cpus", "64 MiB on 4 CPUs"),
+            *both_ways("crowded", "64 MiB while all other CPUs are busy"),
+            *both_ways("handler", "64 MiB with a `SIGSEGV` handler"),
+        ),
+    ),
+    one_call("only_copy", "A program's only download, of 64 MiB", NO_SLOWER),
+    one_call("first_pinning", "Allocating 1 GiB of pinned memory", as_fast(6)),
+)
 # Each group is a table, and its name selects its cases.
-GROUPS = {"capacity": CAPACITY, "latency": LATENCY, "compaction": COMPACTION}
+GROUPS = {"capacity": CAPACITY, "latency": LATENCY, "compaction": COMPACTION, "copies": COPIES}
 CASES = {case.name: case for group in GROUPS.values() for case in group}
 
 

@@ -17,17 +17,17 @@ subdir('observe')
 
 # What needs no driver, and so serves the command and the unit tests too.
 part_sources = observe_sources + files(
-  'base/lock.c', 'base/pointer_scan.c', 'base/ranges.c',
+  'base/lock.c', 'base/pointer_scan.c', 'base/ranges.c', 'base/thread.c',
   'linker/elf.c', 'linker/objects.c',
   'driver/array_size.c',
   'state/table.c',
+  'copy/crew.c', 'copy/pace.c', 'copy/relay.c',
   'waits/decision.c',
   'pool/backing.c', 'pool/budget.c', 'pool/heap.c', 'pool/holes.c',
   'pool/parked_queues.c', 'pool/placement.c', 'pool/policy.c',
   'pool/pool.c', 'pool/slabs.c', 'pool/stream_cache.c',
 )
 shim_sources = diagnostics_sources + files(
-  'base/thread.c',
   'linker/linker.c', 'linker/scope.c',
   'driver/bypass.c', 'driver/coverage.c', 'driver/driver.c', 'driver/quirks.c',
   'state/context.c', 'state/state.c',
@@ -36,6 +36,7 @@ shim_sources = diagnostics_sources + files(
   'streams/block_users.c', 'streams/event.c', 'streams/stream.c', 'streams/stream_events.c',
   'compact/addresses.c', 'compact/compacted.c', 'compact/move.c', 'compact/permission.c',
   'compact/pieces.c', 'compact/spacers.c',
+  'copy/ends.c', 'copy/pin.c', 'copy/pump.c', 'copy/staging.c',
   'cache/compaction.c', 'cache/decay.c', 'cache/driver_pool.c', 'cache/handles.c',
   'cache/ipc.c', 'cache/kept_range.c',
   'cache/managed_headroom.c', 'cache/neighbours.c', 'cache/out_of_memory.c', 'cache/slab_source.c',

@@ -6,6 +6,7 @@
 #include "cache/managed_headroom.h"
 #include "cache/neighbours.h"
 #include "compact/permission.h"
+#include "copy/staging.h"
 #include "diagnostics/tracing.h"
 #include "sync/discovery.h"
 #include "sync/hold.h"
@@ -33,7 +34,8 @@ SLOW_PATH static bool is_anything_held(void)
     struct budget sum = budgets_sum(&state.budgets);
     bool held = sum.parked || (sum.cached && state.options.decay != VALUE_UNLIMITED);
     FOR_EACH_CONTEXT (context)
-        held = held || policy_is_overdue(&context->pools) || has_large_holes(context->device);
+        held = held || policy_is_overdue(&context->pools) || has_large_holes(context->device) ||
+               (context->ring && state.options.decay != VALUE_UNLIMITED);
     state_unlock();
     return held;
 }
@@ -73,6 +75,7 @@ static void sweep(void)
         if (policy_sweep_unlocking(&context->pools))
             tracing_fact(FACT_SWEPT, context->number, is_quiet, 0);
         compact_for_neighbours_unlocking(context);
+        staging_sweep_unlocking(context);
         if (!state.abilities.splits_large)
             UNLOCKED(rehearse_if_idle(context));
     }

@@ -4,6 +4,7 @@
 #include "cache/kept_range.h"
 #include "compact/compacted.h"
 #include "compact/permission.h"
+#include "copy/pin.h"
 #include "driver/array_size.h"
 #include "driver/own_call.h"
 #include "driver/quirks.h"
@@ -61,7 +62,8 @@ static CUresult deallocate(const struct pool *pool, CUdeviceptr base, uint64_t s
                                        : free_without_waiting(context, base));
     case UPSTREAM_MEM_HOST_ALLOC:
     case UPSTREAM_MEM_ALLOC_HOST:
-        return OWN_CALL(NULL, DRIVER(cuMemFreeHost)((void *)base));
+        return pin_overlaps(base, 1) ? pin_release(context, base)
+                                     : OWN_CALL(NULL, DRIVER(cuMemFreeHost)((void *)base));
     case UPSTREAM_MEM_ALLOC_MANAGED:
         return OWN_CALL(NULL, DRIVER(cuMemFree_v2)(base));
     case UPSTREAM_ARRAY:
@@ -75,7 +77,9 @@ static CUresult deallocate(const struct pool *pool, CUdeviceptr base, uint64_t s
 /* The table could not follow memory that has a second address on the device. */
 static CUresult allocate_poolable(const struct pool *pool, uint64_t size, CUdeviceptr *base)
 {
-    CUresult result = allocate(pool->backing, size, base);
+    bool is_pinned_fast = pool->backing->kind == KIND_PINNED &&
+                          pin_slab(pool->owner, size, pool->backing->upstream_flags, base);
+    CUresult result = is_pinned_fast ? CUDA_SUCCESS : allocate(pool->backing, size, base);
     if (!result && kind_is_visible(pool->backing->kind) && !quirk_has_one_address(*base)) {
         deallocate(pool, *base, 0, true);
         result = RESULT_FOREIGN;

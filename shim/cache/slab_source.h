@@ -1,6 +1,7 @@
 /*
  * The back end that gives a context's pools real memory: a slab is one allocation by the very call
- * that the program made. Call with the state's lock, except where noted.
+ * that the program made, or one from copy/pin.h that passes for such. Call with the state's lock,
+ * except where noted.
  */
 #pragma once
 

@@ -1,6 +1,8 @@
 /* Copies and memsets: where in each its stream and its addresses are, and how far it reaches. */
 #include "hooks/hooks.h"
 
+#include "cache/decay.h"
+#include "copy/staging.h"
 #include "memory/bounds.h"
 #include "waits/visible_memory.h"
 #include "waits/visible_work.h"
@@ -13,13 +15,20 @@ enum { LARGEST_SEARCHED_UPLOAD = 1024 };
 /* Which of a call's arguments are which, from one; zero for one that it lacks. */
 struct shape {
     uint8_t to, from, count, pitch, rows;
-    uint8_t unit; /* the bytes of what is counted */
+    uint8_t unit;      /* the bytes of what is counted */
+    uint8_t direction; /* in which it may be staged */
+    bool is_async;
 };
 
 /* clang-format off */
 #define BLOCKING(name, ...) [CALL_##name] = {__VA_ARGS__}, [CALL_##name##_ptds] = {__VA_ARGS__}
-#define ASYNC(name, ...) [CALL_##name] = {__VA_ARGS__}, [CALL_##name##_ptsz] = {__VA_ARGS__}
+#define ASYNC(name, ...) \
+    [CALL_##name] = {__VA_ARGS__, .is_async = true}, \
+    [CALL_##name##_ptsz] = {__VA_ARGS__, .is_async = true}
 #define COPY .to = 1, .from = 2, .count = 3, .unit = 1
+#define EITHER COPY, .direction = DIRECTION_EITHER
+#define UP COPY, .direction = DIRECTION_UP
+#define DOWN COPY, .direction = DIRECTION_DOWN
 #define PEER_COPY .to = 1, .from = 3, .count = 5, .unit = 1
 #define TO_ARRAY .from = 3, .count = 4, .unit = 1
 #define FROM_ARRAY .to = 1, .count = 4, .unit = 1
@@ -27,9 +36,9 @@ struct shape {
 #define SET_2D(bytes) .to = 1, .pitch = 2, .count = 4, .rows = 5, .unit = (bytes)
 
 static const struct shape shapes[CALLS] = {
-    BLOCKING(cuMemcpy, COPY),               ASYNC(cuMemcpyAsync, COPY),
-    BLOCKING(cuMemcpyHtoD_v2, COPY),        ASYNC(cuMemcpyHtoDAsync_v2, COPY),
-    BLOCKING(cuMemcpyDtoH_v2, COPY),        ASYNC(cuMemcpyDtoHAsync_v2, COPY),
+    BLOCKING(cuMemcpy, EITHER),             ASYNC(cuMemcpyAsync, EITHER),
+    BLOCKING(cuMemcpyHtoD_v2, UP),          ASYNC(cuMemcpyHtoDAsync_v2, UP),
+    BLOCKING(cuMemcpyDtoH_v2, DOWN),        ASYNC(cuMemcpyDtoHAsync_v2, DOWN),
     BLOCKING(cuMemcpyDtoD_v2, COPY),        ASYNC(cuMemcpyDtoDAsync_v2, COPY),
     BLOCKING(cuMemcpyPeer, PEER_COPY),      ASYNC(cuMemcpyPeerAsync, PEER_COPY),
     BLOCKING(cuMemcpyHtoA_v2, TO_ARRAY),    ASYNC(cuMemcpyHtoAAsync_v2, TO_ARRAY),
@@ -67,10 +76,31 @@ static uint64_t address_or_none(const struct call *call, unsigned number)
     return number ? argument(call, number) : 0;
 }
 
-static CUresult touch(const struct call *call, CUstream stream)
+__attribute__((noinline)) static CUresult stage_and_send(const struct call *call, hook *send)
+{
+    const struct shape *shape = &shapes[call->id];
+    uint64_t done = staging_copy(call, shape->direction, shape->is_async);
+    if (!done)
+        return send(call);
+    decay_arm(); /* for the ring */
+    struct call rest = *call;
+    rest.word[0] += done;
+    rest.word[1] += done;
+    rest.word[2] -= done;
+    return rest.word[2] ? send(&rest) : CUDA_SUCCESS;
+}
+
+/* `send` gets as much of the call as is not staged. */
+static CUresult check_and_send(const struct call *call, hook *send)
 {
     if (!is_in_bounds(call))
         return OUT_OF_BOUNDS;
+    bool is_large = shapes[call->id].direction && call->word[2] >= PACE_LEAST_COPY;
+    return is_large ? stage_and_send(call, send) : send(call);
+}
+
+static CUresult touch(const struct call *call, CUstream stream)
+{
     const struct shape *shape = &shapes[call->id];
     uint64_t ends[] = {address_or_none(call, shape->to), address_or_none(call, shape->from)};
     return visible_work_touch(call, stream, ends, sizeof ends);
@@ -78,18 +108,23 @@ static CUresult touch(const struct call *call, CUstream stream)
 
 CUresult hook_touch(const struct call *call)
 {
-    return touch(call, NULL);
+    return is_in_bounds(call) ? touch(call, NULL) : OUT_OF_BOUNDS;
+}
+
+static CUresult touch_on_stream(const struct call *call)
+{
+    return touch(call, call_stream(call, 3));
 }
 
 CUresult hook_touch_on_stream(const struct call *call)
 {
-    return touch(call, call_stream(call, 3));
+    return check_and_send(call, touch_on_stream);
 }
 
 /* A synchronous copy is done with the host's side when it returns. */
 CUresult hook_copy_with_host(const struct call *call)
 {
-    return is_in_bounds(call) ? hook_submit(call) : OUT_OF_BOUNDS;
+    return check_and_send(call, hook_submit);
 }
 
 static CUresult uploaded(const struct call *call, CUresult result)
@@ -105,11 +140,14 @@ CUresult hook_copy(const struct call *call)
 }
 
 /* Its target is taken for device memory, even if it is pinned. */
+static CUresult touch_target(const struct call *call)
+{
+    return visible_work_touch(call, NULL, call->word, sizeof *call->word);
+}
+
 CUresult hook_upload(const struct call *call)
 {
-    if (!is_in_bounds(call))
-        return OUT_OF_BOUNDS;
-    return uploaded(call, visible_work_touch(call, NULL, call->word, sizeof *call->word));
+    return uploaded(call, check_and_send(call, touch_target));
 }
 
 CUresult hook_upload_async(const struct call *call)

@@ -1,6 +1,7 @@
 /* Calls that allocate and free. */
 #include "hooks/hooks.h"
 
+#include "copy/pin.h"
 #include "driver/array_size.h"
 #include "driver/quirks.h"
 #include "memory/alloc.h"
@@ -65,9 +66,10 @@ CUresult hook_alloc_managed(const struct call *call)
 CUresult hook_register(const struct call *call)
 {
     void *address = call_pointer(call, 0);
-    return alloc_request(&(struct request){
+    CUresult result = alloc_request(&(struct request){
         call, KIND_REGISTERED, NOT_POOLED, call->word[1], &address,
         .reach = reach_if(call, call_unsigned(call, 2) & CU_MEMHOSTREGISTER_DEVICEMAP)});
+    return pin_refusal(result, call->word[0], call->word[1]);
 }
 
 /* With no levels it is a plain one. */

@@ -6,6 +6,7 @@
 #include "cache/slab_source.h"
 #include "compact/compacted.h"
 #include "compact/permission.h"
+#include "copy/pin.h"
 #include "lifecycle/capture.h"
 #include "memory/adoption.h"
 #include "memory/range_reuse.h"
@@ -73,6 +74,7 @@ static CUresult end_unlock(const struct call *call, struct context *context, ver
     if (gone && !context->dead) {
         context_forget(context);
         compacted_end_unlocking(context);
+        UNLOCKED(pin_on_context_end(context));
     }
     context->ending--;
     state.table.contexts_ending--;

@@ -19,8 +19,8 @@ static void write_statistics(void)
     bool was_mine = state_lock_at_exit();
     struct counters counters = statistics_for_life();
     struct times times = timing_so_far();
-    char *text = counters_format_timed(&counters, peaks_scopes(&statistics_peaks),
-                                       state.options.times ? &times : NULL);
+    char *text = counters_format_run(&counters, peaks_scopes(&statistics_peaks), state.staged,
+                                     state.options.times ? &times : NULL);
     if (!was_mine)
         state_unlock();
     counters_write(text, state.options.stats);

@@ -2,6 +2,7 @@
 
 #include "cache/decay.h"
 #include "cache/handles.h"
+#include "copy/pin.h"
 #include "debug/audit.h"
 #include "memory/adoption.h"
 #include "memory/record_end.h"
@@ -140,8 +141,9 @@ SLOW_PATH static CUresult free_unrecorded_unlocking(const struct call *call, enu
     bool in_slab = kind != KIND_ARRAY && table_find_slab(&state.table, address);
     bool harmless = kind == KIND_REGISTERED && table_find(&state.table, address);
     CUresult result = CUDA_ERROR_INVALID_HANDLE;
+    CUdeviceptr asked = harmless ? pin_address_to_unregister(address) : address;
     if (kind != KIND_ARRAY || !handles_include(BACKING_ARRAY, address))
-        UNLOCKED(result = forward(call, in_slab && !harmless ? NOWHERE : address));
+        UNLOCKED(result = forward(call, in_slab && !harmless ? NOWHERE : asked));
     audit_refusal(kind, address, result);
     return result;
 }

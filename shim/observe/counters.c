@@ -81,11 +81,11 @@ void counters_emit_scope(struct json *json, const char *name, const struct scope
 
 char *counters_format(const struct counters *counters, const struct scope *scopes)
 {
-    return counters_format_timed(counters, scopes, NULL);
+    return counters_format_run(counters, scopes, (struct staged){0}, NULL);
 }
 
-char *counters_format_timed(const struct counters *counters, const struct scope *scopes,
-                            const struct times *times)
+char *counters_format_run(const struct counters *counters, const struct scope *scopes,
+                          struct staged staged, const struct times *times)
 {
     struct json_draft draft;
     if (!json_draft_open(&draft))
@@ -95,6 +95,12 @@ char *counters_format_timed(const struct counters *counters, const struct scope 
     for (const struct scope *scope = scopes; scope; scope = scope->next)
         counters_emit_scope(&draft.json, scope->name, &scope->figures);
     json_close(&draft.json);
+    if (staged.copies) {
+        json_open(&draft.json, "staged");
+        json_number(&draft.json, "copies", staged.copies);
+        json_number(&draft.json, "bytes", staged.bytes);
+        json_close(&draft.json);
+    }
     if (times)
         times_emit(&draft.json, times);
     return json_draft_close(&draft, true);

@@ -84,6 +84,11 @@ struct counters {
     uint64_t failed_allocs; /* that returned out of memory to the program */
 };
 
+/* Copies that went through cupool's ring. No trace has them, so they are not among the counters. */
+struct staged {
+    uint64_t copies, bytes;
+};
+
 static inline void usage_enter(struct usage *usage, uint64_t size, bool is_new)
 {
     usage->allocs += is_new;
@@ -152,8 +157,8 @@ void counters_emit_scope(struct json *json, const char *name, const struct scope
 
 /* A text for free(), or null if host memory has run out. */
 char *counters_format(const struct counters *counters, const struct scope *scopes);
-char *counters_format_timed(const struct counters *counters, const struct scope *scopes,
-                            const struct times *times); /* which may be null */
+char *counters_format_run(const struct counters *counters, const struct scope *scopes,
+                          struct staged staged, const struct times *times); /* which may be null */
 
 /* Replaces the file's contents, or logs why it could not. The text may be that null. */
 void counters_write(const char *text, const char *path);

@@ -1,4 +1,4 @@
-/* How much memory the host has, and how much of it this process may still take. */
+/* What the host has of memory and CPUs, and how much of that this process may take. */
 #pragma once
 
 #include <stdint.h>
@@ -10,3 +10,9 @@ uint64_t host_total_memory(void);
  * or 2); UINT64_MAX if none can be read. `root` is put before /proc and /sys.
  */
 uint64_t host_free_memory(const char *root);
+
+/* The whole CPUs that the tightest enclosing cgroup's quota comes to; UINT64_MAX for none. */
+uint64_t host_cpu_quota(const char *root);
+
+/* Those of all processes that are running or could be, the caller among them; 0 if unknown. */
+uint64_t host_running_threads(const char *root);

@@ -42,6 +42,11 @@ const struct option_spec option_specs[] = {
      "Make each device look this small: it reports this total, and allocations beyond it fail."},
     {"CUPOOL_DECAY", OPTION_TIME, FIELD(decay), NULL, "2s", "500ms, 10s or off",
      "How long a slab stays empty before it goes back to the driver."},
+    {"CUPOOL_COPY_THREADS", OPTION_THREADS, FIELD(copy_threads), NULL, "auto", "auto, 4 or 0",
+     "How many threads share a large copy from or to pageable memory, the calling one among them. "
+     "auto takes up to 8 idle CPUs, once that pays. With 0, the driver makes every copy."},
+    {"CUPOOL_FAST_PIN", OPTION_CHOICE, FIELD(fast_pin), SWITCH, "on", "on or off",
+     "Make pinned slabs of 8 MiB and more from huge pages. With off, the driver allocates them."},
     {"CUPOOL_FILL", OPTION_CHOICE, FIELD(fill), "off/none/no zero/zeros/zeroes poison", "off",
      "off, zero or poison",
      "Fill each new block with zeros, or with the byte 0xA5. Frees then wait, unless deferred."},
@@ -88,6 +93,16 @@ static bool parse_guard(const char *text, uint64_t *bytes)
     return true;
 }
 
+static bool parse_threads(const char *text, uint64_t *threads)
+{
+    uint64_t count = VALUE_UNLIMITED;
+    if (!value_parse_choice(text, "auto", &(unsigned){0}) &&
+        (!value_parse_count(text, &count) || count > OPTION_MOST_THREADS))
+        return false;
+    *threads = count;
+    return true;
+}
+
 const char *option_parse(const struct option_spec *spec, const char *text, struct options *options,
                          char *const *environment)
 {
@@ -108,6 +123,8 @@ const char *option_parse(const struct option_spec *spec, const char *text, struc
         return parse_guard(text, field) ? NULL : "is not on, off or a size up to 1M";
     case OPTION_COUNT:
         return value_parse_count(text, field) ? NULL : "is not a whole number";
+    case OPTION_THREADS:
+        return parse_threads(text, field) ? NULL : "is not auto or a whole number up to 64";
     case OPTION_FILE:
         return filename_expand(text, environment, field);
     }

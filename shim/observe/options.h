@@ -9,10 +9,13 @@
 enum free_mode { FREE_AUTO, FREE_WAIT, FREE_DEFER, FREE_NO_PAGEABLE };
 enum fill { FILL_OFF, FILL_ZERO, FILL_POISON };
 
+enum { OPTION_MOST_THREADS = 64 };
+
 struct options {
     unsigned disable, pool, split, compact, sites;
     unsigned free_mode, fill, log_level;
-    unsigned publish, nvtx, times;
+    unsigned publish, nvtx, times, fast_pin;
+    uint64_t copy_threads; /* VALUE_UNLIMITED for auto */
     struct amount max_cached, max_cached_pinned, limit;
     uint64_t decay, patience;                /* nanoseconds, or VALUE_UNLIMITED */
     uint64_t guard, fail_at;                 /* zero for off */
@@ -27,6 +30,7 @@ enum option_type {
     OPTION_TIME,
     OPTION_GUARD,
     OPTION_COUNT,
+    OPTION_THREADS,
     OPTION_FILE
 };
 

@@ -54,6 +54,10 @@ struct context {
     _Atomic CUdeviceptr dummy;
     _Atomic CUstream own_streams[OWN_STREAMS];
     _Atomic uint64_t submitted_at_last_wait;
+
+    /* These belong to copy/. */
+    char *ring;
+    bool is_ring_in_doubt; /* after a failure, a transfer may still be using it */
 };
 
 /* All three accept null. */

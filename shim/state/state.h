@@ -75,6 +75,7 @@ struct state {
 
     struct budgets budgets;
     struct device devices[MAX_DEVICES];
+    struct staged staged;
 };
 
 extern struct state state;

@@ -35,6 +35,8 @@ static void check_ranges(const struct options *options)
     REQUIRE(is_amount(options->max_cached) && is_amount(options->max_cached_pinned));
     REQUIRE(is_amount(options->limit) && (options->limit.bytes || options->limit.share > 0));
     REQUIRE(!options->guard || (options->guard >= 512 && options->guard <= 1 << 20));
+    REQUIRE(options->copy_threads <= OPTION_MOST_THREADS ||
+            options->copy_threads == VALUE_UNLIMITED);
     REQUIRE(is_path(options->stats) && is_path(options->trace) && is_path(options->reports));
 }
 

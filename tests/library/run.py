@@ -213,7 +213,7 @@ def check_statistics(run: Run, outcome: Outcome) -> None:
     # A program that calls the API fails by itself if cupool is not there.
     present = "" if case.uses_api or "allocs==0" in case.expect.split() else "allocs>=1"
     sized = "wrong_sizes==0" if case.uses_api and "wrong_sizes" not in case.expect else ""
-    stats = json.loads(outcome.files[name])
+    stats = {"staged": {"copies": 0, "bytes": 0}} | json.loads(outcome.files[name])
     check_expectations(stats, f"{present} {clean} {sized} {case.expect} {by_mode}")
     if case.scopes and sorted(stats["scopes"]) != sorted(case.scopes):
         raise Failure(f"expected the scopes {case.scopes!a}, found {list(stats['scopes'])!a}")

@@ -29,6 +29,7 @@ def unlike_the_run(build: Path, folder: Path, files: dict[str, str]) -> Iterator
         elif text:
             stats, replayed = json.loads(text), json.loads(done.stdout)
             stats.pop("time", None)
+            stats.pop("staged", None)
             replayed["failed_allocs"] += replayed["recorded_failures"]
             for key in stats if replayed["exact"] else IN_ANY_ORDER:
                 if stats[key] != replayed[key]:

@@ -21,7 +21,7 @@ from typing import NamedTuple
 # What a folder may use besides itself and the system: folders, or single headers. Lowest first.
 # A folder knows CUDA only if its row has cuda.h or a folder that knows it.
 LOW = "base/ observe/ pool/ linker/ driver/ cuda.h"
-SERVICES = "state/ diagnostics/ sync/ streams/ compact/ cache/ waits/ debug/"
+SERVICES = "state/ diagnostics/ sync/ streams/ compact/ copy/ cache/ waits/ debug/"
 DRIVERLESS = "base/ observe/ pool/"  # the command links these too
 LAYERS = {
     "include": "",
@@ -35,7 +35,8 @@ LAYERS = {
     "shim/sync": f"{LOW} state/ diagnostics/",
     "shim/streams": f"{LOW} state/ diagnostics/ sync/",
     "shim/compact": f"{LOW} state/ diagnostics/ sync/",
-    "shim/cache": f"{LOW} state/ diagnostics/ sync/ streams/ compact/",
+    "shim/copy": f"{LOW} state/ diagnostics/ sync/",
+    "shim/cache": f"{LOW} state/ diagnostics/ sync/ streams/ compact/ copy/",
     "shim/waits": f"{LOW} state/ diagnostics/ sync/ cache/",
     "shim/debug": f"{LOW} state/ diagnostics/ sync/",
     "shim/memory": f"{LOW} {SERVICES} cupool.h",

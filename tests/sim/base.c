@@ -34,9 +34,9 @@ void *zeroed(size_t size)
 
 char *map_pages(void *address, size_t size, int protection, int file, size_t offset)
 {
-    int flags = MAP_NORESERVE | (address ? MAP_FIXED : 0) |
-                (file < 0 ? MAP_PRIVATE | MAP_ANONYMOUS : MAP_SHARED);
-    void *pages = mmap(address, size, protection, flags, file, (off_t)offset);
+    int flags = MAP_NORESERVE | (address ? MAP_FIXED : 0) | (file < 0 ? MAP_ANONYMOUS : 0) |
+                (file == -1 ? MAP_PRIVATE : MAP_SHARED);
+    void *pages = mmap(address, size, protection, flags, file < 0 ? -1 : file, (off_t)offset);
     if (pages == MAP_FAILED)
         die("cannot map %zu bytes: %s", size, strerror(errno));
     return pages;

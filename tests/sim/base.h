@@ -23,6 +23,7 @@ _Noreturn void die(const char *format, ...) __attribute__((format(printf, 1, 2))
 void *zeroed(size_t size);
 void *resized(void *old, size_t size);
 /* Lazily touched pages: at `address` unless null, and of `file` unless it is negative. */
+enum { SHARED_WITH_CHILDREN = -2 }; /* in place of -1, which gives private pages of no file */
 char *map_pages(void *address, size_t size, int protection, int file, size_t offset);
 
 uint64_t now_ns(void);

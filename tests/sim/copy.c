@@ -105,9 +105,9 @@ static CUresult submit(struct transfer transfer, CUstream name, enum timing timi
                       .type = copies ? CU_GRAPH_NODE_TYPE_MEMCPY : CU_GRAPH_NODE_TYPE_MEMSET};
     /* A pageable source is staged: the call returns before the bytes have reached the device. */
     if (copies && stages && space_is_pageable(transfer.from.address) && !stream->capture) {
-        if (timing == BLOCKING)
-            TRY(stream_sync(stream));
         size_t size = extent(&transfer, transfer.from);
+        if (timing == BLOCKING || size > settings()->upload_buffer)
+            TRY(stream_sync(stream));
         job.owned = memcpy(resized(NULL, size), (void *)transfer.from.address, size);
         transfer.from.address = (uintptr_t)job.owned;
     }

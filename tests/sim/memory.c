@@ -95,7 +95,7 @@ ENTRY(cuMemHostAlloc, 2020, CONTEXT | UNSAFE | HELD, (void **out, size_t size, u
     if (!out || (flags & ~known))
         return CUDA_ERROR_INVALID_VALUE;
     struct origin origin = origin_here(KIND_PINNED);
-    origin.host_flags = CU_MEMHOSTALLOC_DEVICEMAP | (flags & CU_MEMHOSTALLOC_WRITECOMBINED);
+    origin.host_flags = CU_MEMHOSTALLOC_DEVICEMAP | flags;
     CUdeviceptr address = 0;
     CUresult result = size ? allocate(origin, size, &address) : CUDA_SUCCESS;
     *out = (void *)address;

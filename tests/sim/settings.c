@@ -30,6 +30,7 @@ static void read_environment(void)
         .version = (int)number("SIMCUDA_VERSION", DRIVER_VERSION),
         .memory = number("SIMCUDA_MEMORY", 80 * GIB),
         .host_memory = number("SIMCUDA_HOST_MEMORY", 64 * GIB),
+        .upload_buffer = number("SIMCUDA_UPLOAD_BUFFER", 2 * MIB),
         .lag_ns = number("SIMCUDA_LAG_MS", 20) * 1000000,
         .refusals = number("SIMCUDA_REFUSALS", 0),
         .lose_regions = number("SIMCUDA_LOSE_REGIONS", 0),

@@ -17,6 +17,7 @@ struct settings {
     int version;
     size_t memory;
     size_t host_memory;
+    size_t upload_buffer;
     uint64_t lag_ns;
     size_t refusals;
     bool lose_regions;

@@ -92,8 +92,9 @@ static CUresult new_chunk(struct origin origin, size_t size, struct chunk **out)
     chunk->stored = origin.kind == KIND_DEVICE;
     if (chunk->stored)
         chunk->store_offset = chunk->range.start - addresses_arena().start;
+    int no_file = origin.kind == KIND_PINNED ? SHARED_WITH_CHILDREN : -1;
     chunk->bytes = map_pages(address, size, PROT_READ | PROT_WRITE,
-                             chunk->stored ? store_file() : -1, chunk->store_offset);
+                             chunk->stored ? store_file() : no_file, chunk->store_offset);
     chunk->release = release_own_bytes;
     *out = chunk;
     return CUDA_SUCCESS;

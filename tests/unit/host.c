@@ -24,6 +24,19 @@ TEST(unreadable_host_sets_no_bound)
     assert_int_equal(host_free_memory(HOSTS "/absent"), UINT64_MAX);
 }
 
+TEST(cpu_quota_is_the_whole_cpus_of_the_tightest_cgroup)
+{
+    assert_int_equal(host_cpu_quota(HOSTS "/cgroup2"), 2);
+    assert_int_equal(host_cpu_quota(HOSTS "/cgroup1"), 3);
+    assert_int_equal(host_cpu_quota(HOSTS "/unlimited"), UINT64_MAX);
+}
+
+TEST(running_threads_are_those_of_this_moment)
+{
+    assert_int_equal(host_running_threads(HOSTS "/unlimited"), 13);
+    assert_int_equal(host_running_threads(HOSTS "/absent"), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -31,6 +44,8 @@ int main(void)
         cmocka_unit_test(tightest_enclosing_cgroup_counts_less_its_page_cache),
         cmocka_unit_test(first_version_of_cgroups_counts_too),
         cmocka_unit_test(unreadable_host_sets_no_bound),
+        cmocka_unit_test(cpu_quota_is_the_whole_cpus_of_the_tightest_cgroup),
+        cmocka_unit_test(running_threads_are_those_of_this_moment),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

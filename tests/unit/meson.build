@@ -1,8 +1,8 @@
 cmocka = dependency('cmocka', required: false)
 
 foreach name : ['array_size', 'backing', 'budget', 'decision', 'elf', 'heap', 'holes', 'host', 'json',
-                'lock', 'lock_rules', 'options', 'placement', 'pointer_scan', 'policy', 'pool',
-                'python_data', 'recorder', 'stream_cache', 'table', 'ticker']
+                'lock', 'lock_rules', 'options', 'pace', 'placement', 'pointer_scan', 'policy',
+                'pool', 'python_data', 'recorder', 'relay', 'stream_cache', 'table', 'ticker']
   if cmocka.found()
     test(name, executable(name, name + '.c',
         c_args: checked_arguments + '-DHOSTS="@0@"'.format(meson.current_source_dir() / 'hosts'),

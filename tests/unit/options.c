@@ -44,6 +44,20 @@ TEST(empty_and_unrelated_variables_leave_the_defaults)
     assert_int_equal(amount_of(options.limit, 80 * GIB), VALUE_UNLIMITED);
 }
 
+TEST(copy_threads_are_auto_or_a_small_number)
+{
+    READ("CUPOOL_COPY_THREADS=off");
+    assert_int_equal(options.copy_threads, 0);
+    READ("CUPOOL_COPY_THREADS= 64");
+    assert_int_equal(options.copy_threads, 64);
+    READ("CUPOOL_COPY_THREADS=Auto");
+    assert_int_equal(options.copy_threads, VALUE_UNLIMITED);
+    assert_string_equal(messages, "");
+    READ("CUPOOL_COPY_THREADS=65");
+    assert_int_equal(options.copy_threads, VALUE_UNLIMITED);
+    assert_non_null(strstr(messages, "up to 64"));
+}
+
 TEST(sizes_read_as_people_type_them)
 {
     static const struct {
@@ -192,6 +206,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(empty_and_unrelated_variables_leave_the_defaults),
+        cmocka_unit_test(copy_threads_are_auto_or_a_small_number),
         cmocka_unit_test(sizes_read_as_people_type_them),
         cmocka_unit_test(doubtful_sizes_are_refused),
         cmocka_unit_test(times_default_to_seconds),

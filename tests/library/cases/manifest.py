@@ -14,6 +14,7 @@ from cases.case import (
     variant,
 )
 from cases.compaction import COMPACTION
+from cases.copies import COPIES
 from cases.gpu import REAL_PROGRAMS
 from cases.guards import GUARDS, NO_DECAY
 from cases.guests import GOOD_GUEST
@@ -403,6 +404,7 @@ CASES = {
     + STREAMS_AND_CAPTURE
     + PRESSURE
     + COMPACTION
+    + COPIES
     + SHARING
     + KINDS
     + REUSE

@@ -8,7 +8,8 @@ on_driver = {
   'dependencies': [cuda_h, threads, libdl],
 }
 
-support_sources = files('support/arrival.c', 'support/behind.c', 'support/check.c',
+support_sources = files('support/arrival.c', 'support/behind.c', 'support/bytes.c',
+  'support/check.c',
   'support/driver.c', 'support/gpu.c', 'support/hidden.c', 'support/holes.c', 'support/marked.c',
   'support/memory.c', 'support/plugin.c', 'support/ptx.c')
 support = static_library('support', support_sources, dependencies: cuda_h)
@@ -31,6 +32,7 @@ client_programs = [
     'scenarios/neighbours.c', 'scenarios/onlookers.c', 'scenarios/timed.c',
     'scenarios/handle_reuse.c', 'scenarios/managed_reuse.c',
     'scenarios/lanes.c', 'scenarios/nccl.c',
+    'scenarios/pinning.c', 'scenarios/staging.c', 'scenarios/staging_upkeep.c',
     'scenarios/unhooked.c', 'scenarios/exposures.c', 'scenarios/missed_ends.c', 'scenarios/owed.c',
     'scenarios/simulated_addresses.c', 'scenarios/upkeep.c', 'scenarios/waits.c',
     link_with: support, kwargs: on_driver),

@@ -71,3 +71,13 @@ SWEEPS = {
 for name, (env, faults) in SWEEPS.items():
     for fault in faults.split():
         CASES[f"{name}_survives_{fault.replace('-', '_')}_anywhere"] = Case(f"sweep {fault}", env)
+
+# With no lag a transfer is seldom polled for, and each poll would be one more position.
+COPYING = "CUPOOL_COPY_THREADS=6 SIMCUDA_LAG_MS=0"
+CASES["staged_copies_survive_driver_error_anywhere"] = Case(
+    "sweep driver-error staged_copies", COPYING
+)
+for fault in ONE_FAILURE.split():
+    CASES[f"fast_pinning_survives_{fault.replace('-', '_')}_anywhere"] = Case(
+        f"sweep {fault} large_pinned_memory", COPYING
+    )

@@ -9,7 +9,8 @@ stress_programs = [
     'model/main.c', 'model/operations.c', 'model/places.c', '../api/harness/found.c',
     kwargs: stress_options),
   executable('sweep', 'sweep/allocator.c', 'sweep/faults.c', 'sweep/main.c', 'sweep/stories.c',
-    'sweep/api_stories.c', 'sweep/compaction_stories.c', 'sweep/world.c',
+    'sweep/api_stories.c', 'sweep/compaction_stories.c', 'sweep/copy_stories.c',
+    'sweep/world.c',
     '../api/harness/found.c', kwargs: stress_options),
 ]
 

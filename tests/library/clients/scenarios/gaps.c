@@ -36,7 +36,7 @@ SCENARIO(write_through_an_end_pointer_that_meets_a_device_block_is_complete_afte
     gpu_open();
     CUfunction put_before = kernel_in(load_module(ptx_pointers), "put_before");
     CUdeviceptr neighbour;
-    uint32_t *end = pinned_block_before(&neighbour, 8 * MIB) + 8 * MIB / sizeof *end;
+    uint32_t *end = pinned_block_before(&neighbour, 6 * MIB) + 6 * MIB / sizeof *end;
     CHECK(neighbour == address_of(end) || !on_simulator);
     for (uint32_t value = 1; value <= 2; value++) {
         LAUNCH(put_before, gpu.first, SLOW, address_of(end), value);

@@ -82,8 +82,8 @@ SCENARIO(write_to_an_array_that_starts_at_one_is_complete_after_a_free)
 SCENARIO(write_to_a_device_block_beside_a_pinned_one_leaves_frees_fencing)
 {
     gpu_open();
-    CUdeviceptr block, pinned = address_of(pinned_block_before(&block, 8 * MIB));
-    CHECK(block == pinned + 8 * MIB || !on_simulator);
+    CUdeviceptr block, pinned = address_of(pinned_block_before(&block, 6 * MIB));
+    CHECK(block == pinned + 6 * MIB || !on_simulator);
     PUT(gpu.first, AT_ONCE, block + 1024, 1);
     check_free_orders_work();
 }

@@ -163,7 +163,7 @@ static void check_stays_until_the_launches_end(const char *release)
 SCENARIO(pinned_slabs_stay_while_the_program_launches_and_go_once_it_is_quiet)
 {
     gpu_open();
-    OK(cuMemFreeHost(pinned_block(16 * MIB, 0)));
+    OK(cuMemFreeHost(pinned_block(6 * MIB, 0)));
     check_stays_until_the_launches_end("cuMemFreeHost");
 }
 
@@ -204,7 +204,7 @@ SCENARIO(managed_memory_gets_the_cache_when_another_process_fills_the_device)
 SCENARIO(pinned_cache_goes_when_the_host_runs_short)
 {
     gpu_open();
-    uint32_t *block = pinned_block(16 * MIB, 0);
+    uint32_t *block = pinned_block(6 * MIB, 0);
     double since = now_ms();
     OK(cuMemFreeHost(block));
     EQUAL(cusim_calls("cuMemFreeHost"), 0);
