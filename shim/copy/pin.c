@@ -26,21 +26,22 @@ struct touching {
     atomic_bool collapses;
 };
 
-/* At the start of a huge page. */
+/* At the start of a huge page. It leaves a gap behind, for the reason in compact/spacers.h. */
 static char *map(uint64_t size, int sharing)
 {
-    char *room = mmap(NULL, size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    uint64_t length = size + 2ULL * HUGE_PAGE;
+    char *room = mmap(NULL, length, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (room == MAP_FAILED)
         return NULL;
     char *base = (char *)round_up((uintptr_t)room, HUGE_PAGE);
     if (mmap(base, size, PROT_READ | PROT_WRITE, sharing | MAP_ANONYMOUS | MAP_FIXED, -1, 0) ==
         MAP_FAILED) {
-        munmap(room, size + HUGE_PAGE);
+        munmap(room, length);
         return NULL;
     }
     if (base > room)
         munmap(room, (size_t)(base - room));
-    munmap(base + size, (size_t)(room + HUGE_PAGE - base));
+    munmap(base + size, (size_t)(room + length - (base + size)));
     return base;
 }
 

@@ -115,7 +115,7 @@ FALSE_ALARMS = [
     staged(
         "addresses_behind_pinned_memory_go_back_after_it",
         "kinds.pinned.allocs==4",
-        env={"CUPOOL_MAX_CACHED_PINNED": "0"},
+        env={"CUPOOL_MAX_CACHED_PINNED": "0", "CUPOOL_FAST_PIN": "off"},
     ),
 ]
 
