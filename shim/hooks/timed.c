@@ -5,8 +5,9 @@
 #include "state/context.h"
 
 /* clang-format off */
-#define IS(name, kind) [CALL_##name] = SPENT_##kind + 1
-#define ASYNC(name, kind) [CALL_##name] = SPENT_##kind + 1, [CALL_##name##_ptsz] = SPENT_##kind + 1
+#define IS(name, kind) [CALL_##name] = (SPENT_##kind + 1)
+#define ASYNC(name, kind) [CALL_##name] = (SPENT_##kind + 1), \
+    [CALL_##name##_ptsz] = (SPENT_##kind + 1)
 
 /* Zero for a copy, and for a call that is not timed. */
 static const uint8_t kinds[CALLS] = {

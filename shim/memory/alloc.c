@@ -8,6 +8,7 @@
 #include "cache/slab_source.h"
 #include "compact/permission.h"
 #include "compact/spacers.h"
+#include "copy/pin.h"
 #include "debug/audit.h"
 #include "debug/fill.h"
 #include "debug/guard.h"
@@ -268,6 +269,13 @@ static struct context *context_for_lock(const struct request *request)
                                       : discover_current_lock();
 }
 
+/* What cupool has pinned itself lies outside the driver's heap of addresses. */
+SLOW_PATH static void keep_apart(CUdeviceptr pinned)
+{
+    if (!pin_overlaps(pinned, 1))
+        spacers_add_behind(pinned);
+}
+
 static CUresult attempt(const struct request *request, struct tries *tries)
 {
     tries->was_foreseen = false;
@@ -281,7 +289,7 @@ static CUresult attempt(const struct request *request, struct tries *tries)
     CUresult result = take_unlocking(context, request, tries);
     if (!result && request->kind == KIND_PINNED && visible_work_matters() &&
         state.table.counters.driver_allocs != driver_allocs)
-        UNLOCKED(spacers_add_behind(address_given(request)));
+        UNLOCKED(keep_apart(address_given(request)));
     if (context && (request->kind == KIND_DEVICE || request->kind == KIND_ARRAY))
         tries->remedies.device = context->device;
     bool review = !result && managed_needs_review();

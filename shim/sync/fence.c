@@ -9,7 +9,7 @@ static struct {
     _Atomic CUevent owed_event;
     _Atomic uint64_t issued, paid;
     _Atomic enum wait_reason forbidden_by;
-    atomic_bool exit_hooked, exiting;
+    atomic_bool exit_hooked;
 } fences = {.forbidden_by = WAIT_NONE};
 
 static void count_as_paid(uint64_t count)
@@ -46,20 +46,23 @@ void fence_on_wait(const struct context *context, uint64_t count)
         count_as_paid(count);
 }
 
+/* Returns whether it is the first reason. */
+static bool forbid(enum wait_reason reason)
+{
+    enum wait_reason none = WAIT_NONE;
+    return fences.forbidden_by == WAIT_NONE &&
+           atomic_compare_exchange_strong(&fences.forbidden_by, &none, reason);
+}
+
 /* Device printf output is lost unless something waits for the kernel before the driver goes. */
 static void pay_at_exit(void)
 {
-    fences.exiting = true;
+    forbid(WAIT_EXITING);
     if (state.phase != PHASE_ACTIVE || driver_inside)
         return;
     driver_inside = true;
     fence_pay();
     driver_inside = false;
-}
-
-bool fence_is_too_late(void)
-{
-    return fences.exiting;
 }
 
 CUresult fence_complete(const struct context *context)
@@ -71,7 +74,7 @@ CUresult fence_issue(struct context *context, bool withholds)
 {
     /* Registered this late so that it runs before the handlers that shut CUDA down. */
     if (!fences.exit_hooked && !atomic_exchange(&fences.exit_hooked, true) && atexit(pay_at_exit))
-        fences.exiting = true;
+        forbid(WAIT_EXITING);
 
     /* A racing thread can only move the event later, which still covers this thread's work. */
     CUresult result = DRIVER(cuCtxRecordEvent)(context->handle, context->fence);
@@ -87,9 +90,7 @@ CUresult fence_issue(struct context *context, bool withholds)
 
 SLOW_PATH void fence_forbid(enum wait_reason reason, const char *cause)
 {
-    enum wait_reason none = WAIT_NONE;
-    if (fences.forbidden_by == WAIT_NONE &&
-        atomic_compare_exchange_strong(&fences.forbidden_by, &none, reason))
+    if (forbid(reason))
         log_line(LOG_INFO, "frees wait from now on, because of %s", cause);
     fence_pay();
 }

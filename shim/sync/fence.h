@@ -30,8 +30,8 @@ void fence_forbid(enum wait_reason reason, const char *cause);
 /* Forbids fences if a library loaded since the last time drives video, or avoids the hooks. */
 void fence_review_libraries(void);
 
-/* These two may be called with the lock. The first reason given to fence_forbid(), or WAIT_NONE. */
+/*
+ * This may be called with the lock. The first reason given to fence_forbid(); WAIT_EXITING once the
+ * process has begun to exit, after which nothing would pay; or WAIT_NONE.
+ */
 enum wait_reason fence_forbidden_by(void);
-
-/* Whether the process has begun to exit, after which nothing would pay. */
-bool fence_is_too_late(void);

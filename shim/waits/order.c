@@ -57,7 +57,7 @@ static struct free_facts standing_facts(const struct context *context, enum kind
         .forbidden_by = fence_forbidden_by(),
         .has_onlookers = context->onlookers,
         .may_have_faulted = context->faults_ruled_out != state.faults || !context->fence,
-        .is_exiting = context->ending || fence_is_too_late(),
+        .is_exiting = context->ending,
         .has_managed_memory = kind == KIND_MANAGED || is_live(KIND_MANAGED),
         .is_host_memory_at_stake = kind_is_visible(kind) || visible_is_reachable(),
         .is_last_block = !is_live(KIND_DEVICE),

@@ -112,6 +112,11 @@ FALSE_ALARMS = [
     relies_on_wait(
         "device_blocks_made_after_pinned_ones_leave_frees_fencing", "fences==4 waits==0"
     ),
+    Case(
+        "pinned_allocation_after_a_release_waits_for_no_kernel",
+        env={"CUPOOL_MAX_CACHED_PINNED": "0"},
+        expect="kinds.pinned.allocs==2",
+    ),
     staged(
         "addresses_behind_pinned_memory_go_back_after_it",
         "kinds.pinned.allocs==4",

@@ -99,6 +99,16 @@ SCENARIO(device_blocks_made_after_pinned_ones_leave_frees_fencing)
     }
 }
 
+/* Under cupool the second allocation reserves addresses, and gives others back. */
+SCENARIO(pinned_allocation_after_a_release_waits_for_no_kernel)
+{
+    gpu_open();
+    OK(cuMemFreeHost(pinned_block(2 * MIB, 0)));
+    spin_on(gpu.first);
+    pinned_block(4 * MIB, 0);
+    release_spinner();
+}
+
 SCENARIO(addresses_behind_pinned_memory_go_back_after_it)
 {
     gpu_open();
