@@ -77,7 +77,7 @@ static CUresult deallocate(const struct pool *pool, CUdeviceptr base, uint64_t s
 /* The table could not follow memory that has a second address on the device. */
 static CUresult allocate_poolable(const struct pool *pool, uint64_t size, CUdeviceptr *base)
 {
-    bool is_pinned_fast = pool->backing->kind == KIND_PINNED &&
+    bool is_pinned_fast = pool->backing->upstream == UPSTREAM_MEM_HOST_ALLOC &&
                           pin_slab(pool->owner, size, pool->backing->upstream_flags, base);
     CUresult result = is_pinned_fast ? CUDA_SUCCESS : allocate(pool->backing, size, base);
     if (!result && kind_is_visible(pool->backing->kind) && !quirk_has_one_address(*base)) {

@@ -8,7 +8,8 @@
 #include <sys/mman.h>
 
 enum { SMALL_PAGE = 4096, HUGE_PAGE = 2 << 20, LEAST_SLAB = 8 << 20, MOST_THREADS = 16 };
-enum { ADVICE_COLLAPSE = 25 }; /* MADV_COLLAPSE, of Linux 6.1 */
+enum { ADVICE_COLLAPSE = 25 };               /* MADV_COLLAPSE, of Linux 6.1 */
+enum { HOST_ALLOC_DMA_BUF_SUPPORTED = 146 }; /* not in CUDA 12.5's header */
 
 struct pin {
     struct link link;
@@ -95,21 +96,27 @@ void *pin_buffer(const struct context *context, uint64_t size, unsigned threads,
     return pin_mapping(context, &touching, 0, threads, linger) ? touching.base : NULL;
 }
 
-/* Libraries that watch the driver keep an account of its allocations, and of registrations. */
+/* One that the driver does not know counts as absent. */
+static bool has(const struct device *device, CUdevice_attribute attribute)
+{
+    int value;
+    return !DRIVER(cuDeviceGetAttribute)(&value, attribute, device->ordinal) && value;
+}
+
+/*
+ * Libraries that watch the driver keep an account of its allocations, and of registrations. Only
+ * the driver's own pinned memory is said to be exportable as a dma-buf.
+ */
 static bool would_pass_for_the_drivers(const struct context *context, unsigned flags)
 {
-    int has_one_address = 0;
+    const struct device *device = context->device;
     bool is_watched;
     LOCKED(is_watched = state.abilities.is_watched);
     return !(flags & CU_MEMHOSTALLOC_WRITECOMBINED) && !is_watched &&
            coverage.level >= COVERS_ALL_CALLS && !driver_is_interposed(CALL_cuMemHostAlloc) &&
-           !driver_is_interposed(CALL_cuMemAllocHost_v2) &&
-           !driver_is_interposed(CALL_cuMemHostRegister_v2) &&
-           !context->device->budget->integrated &&
-           !DRIVER(cuDeviceGetAttribute)(
-               &has_one_address, CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM,
-               context->device->ordinal) &&
-           has_one_address;
+           !driver_is_interposed(CALL_cuMemHostRegister_v2) && !device->budget->integrated &&
+           has(device, CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM) &&
+           !has(device, (CUdevice_attribute)HOST_ALLOC_DMA_BUF_SUPPORTED);
 }
 
 /* A call for no bytes fails only if Linux does not know the advice. */

@@ -18,7 +18,7 @@ bool relay_needs_guard(void)
     return is_handled(SIGSEGV) || is_handled(SIGBUS);
 }
 
-/* Linux makes the copy, as if the ring were another process's. That takes about a third longer. */
+/* Linux makes the copy, as if the ring were another process's. That is slower than memcpy(). */
 static bool move_guarded(const struct relay *relay, struct iovec host, struct iovec slot)
 {
     return syscall(relay->is_upload ? SYS_process_vm_writev : SYS_process_vm_readv, getpid(), &host,
