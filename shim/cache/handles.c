@@ -27,18 +27,23 @@ static struct pool *pool_for(struct context *context, enum backing_id backing)
     return handles_may_be_reused(context) ? slab_source_plain_pool(context, backing) : NULL;
 }
 
-bool handles_make_room_unlocking(struct context *context, enum backing_id backing, uint64_t size)
+bool handles_have_room(struct context *context, enum backing_id backing, uint64_t size)
+{
+    const struct pool *pool = pool_for(context, backing);
+    return pool && policy_may_keep(pool, size);
+}
+
+void handles_shed_unlocking(struct context *context, enum backing_id backing, uint64_t size)
 {
     struct pool *pool = pool_for(context, backing);
     if (pool && policy_begin_free_unlocking(pool, size, false))
         tracing_shape(FACT_SHED, pool, size, 0);
-    return pool && policy_may_keep(pool, size);
 }
 
 struct slab *handles_keep(struct context *context, enum backing_id backing, struct record *record)
 {
     struct pool *pool = pool_for(context, backing);
-    if (!pool || !policy_may_keep(pool, record->size))
+    if (!pool)
         return NULL;
     uint64_t shape = record->span->shape;
     struct span *span =

@@ -13,11 +13,10 @@ void handles_stop_reuse(void);
 /* With a null context, whether that is so for any. */
 bool handles_may_be_reused(const struct context *context);
 
-/*
- * In a free that would wait on the bare driver: releases the overdue ones, and says whether there
- * is room for one more.
- */
-bool handles_make_room_unlocking(struct context *context, enum backing_id backing, uint64_t size);
+bool handles_have_room(struct context *context, enum backing_id backing, uint64_t size);
+
+/* Releases the overdue ones, in a free of that size which would wait on the bare driver. */
+void handles_shed_unlocking(struct context *context, enum backing_id backing, uint64_t size);
 
 /* Makes a slab for a record that has left the table. Null if the driver is to free it after all. */
 struct slab *handles_keep(struct context *context, enum backing_id backing, struct record *record);

@@ -1,6 +1,7 @@
 #include "cache/kept_range.h"
 
 #include "compact/addresses.h"
+#include "driver/own_call.h"
 
 #include <stdlib.h>
 
@@ -51,7 +52,7 @@ static void revoke_access(const struct kept_range *kept)
 }
 
 /* The program has been told that these succeeded. */
-static void make_held_back_calls(const struct kept_range *kept)
+static CUresult make_held_back_calls(const struct kept_range *kept)
 {
     if (kept->is_mapped)
         revoke_access(kept);
@@ -61,6 +62,7 @@ static void make_held_back_calls(const struct kept_range *kept)
         PERSISTENTLY(DRIVER(cuMemRelease)(kept->handle));
     if (!kept->is_reserved)
         PERSISTENTLY(DRIVER(cuMemAddressFree)(kept->range.base, kept->range.size));
+    return CUDA_SUCCESS;
 }
 
 void kept_range_undo_unlocking(struct kept_range *kept)
@@ -68,7 +70,7 @@ void kept_range_undo_unlocking(struct kept_range *kept)
     ASSERT(!kept->is_being_undone);
     kept->is_being_undone = true;
     if (kept->handle)
-        UNLOCKED(make_held_back_calls(kept));
+        UNLOCKED(OWN_CALL(NULL, make_held_back_calls(kept)));
     ranges_remove(&ranges, &kept->range);
     free(kept);
 }

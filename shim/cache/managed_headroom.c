@@ -22,8 +22,7 @@ static uint64_t live_bytes(void)
 {
     uint64_t bytes = state.table.counters.kinds[KIND_MANAGED].live_bytes + managed.has_variable;
     FOR_EACH_CONTEXT (context)
-        if (context->pools.of[BACKING_MANAGED] || context->pools.of[BACKING_MANAGED_FOR_HOST])
-            bytes += context->device->budget->parked;
+        bytes += policy_being_cleared(&context->pools);
     return bytes;
 }
 

@@ -45,6 +45,8 @@ CUresult device_info_free(const struct call *call, size_t *free_bytes, size_t *t
     state_lock();
     CUresult result = ask_steadily_unlocking(device, &available, &total);
     uint64_t spare = device->budget->cached + compaction_holes(device), room = device_room(device);
+    FOR_EACH_CONTEXT (context)
+        spare += context->device == device ? policy_being_cleared(&context->pools) : 0;
     state_unlock();
     if (result)
         return result;

@@ -96,7 +96,7 @@ static CUresult free_passed_unlocking(const struct call *call, struct record *re
     if (record->kind == KIND_ARRAY)
         result = whole_free_array_unlocking(call, record);
     else if (record->kind == KIND_MANAGED && !stream)
-        result = whole_free_passed_managed_unlocking(call, record);
+        result = whole_free_managed_at_driver_unlocking(call, record);
     else
         UNLOCKED(result = forward(call, record->address));
     if (!result)

@@ -10,12 +10,18 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { CLASSES = 64, LONGEST_PAUSE = 64 }; /* frees of a class between two measurements */
+enum {
+    CLASSES = 64,
+    LONGEST_PAUSE = 64, /* frees of a class that does not pay, between two measurements */
+    VOUCHED_FOR = 2,
+};
+
+#define ROOM_TO_SPARE (64ULL << 20)
 
 static struct {
     _Atomic uint64_t classes_that_pay;
     atomic_bool is_stopped;
-    unsigned frees[CLASSES];
+    unsigned frees[CLASSES], vouched_for[CLASSES];
 } managed;
 
 /* Smaller blocks share the driver's pages, and clearing one would move its neighbours. */
@@ -29,9 +35,14 @@ static unsigned class_of(uint64_t size)
     return slabs_class_of(round_up(smaller(size, POOL_MAX_SPLIT_SLAB), POOL_PAGE));
 }
 
+static bool class_pays(uint64_t size)
+{
+    return managed.classes_that_pay >> class_of(size) & 1;
+}
+
 enum backing_id managed_backing_for(uint64_t size, unsigned flags)
 {
-    if (!may_be_pooled(size) || !(managed.classes_that_pay >> class_of(size) & 1))
+    if (!may_be_pooled(size) || !class_pays(size))
         return NOT_POOLED;
     if (flags == CU_MEM_ATTACH_GLOBAL)
         return BACKING_MANAGED;
@@ -49,33 +60,33 @@ static bool allows_reuse(const struct context *context)
 
 bool managed_is_worth_measuring(const struct record *record)
 {
-    if (!may_be_pooled(record->size) || !allows_reuse(record->span->context) || record->is_marked ||
-        managed.classes_that_pay >> class_of(record->size) & 1)
+    if (!may_be_pooled(record->size) || !allows_reuse(record->span->context) || record->is_marked)
         return false;
-    unsigned frees = ++managed.frees[class_of(record->size)];
+    unsigned class = class_of(record->size);
+    if (class_pays(record->size))
+        return record->block && !record->span->was_cleared && !managed.vouched_for[class];
+    unsigned frees = ++managed.frees[class];
     return !(frees & (frees - 1)) || frees % LONGEST_PAUSE == 0;
 }
 
-static uint64_t free_bytes_unlocking(const struct context *context, uint64_t otherwise)
+/* Zero if the driver does not say. */
+uint64_t managed_room_unlocking(const struct context *context)
 {
     size_t available, total;
     CUresult result;
     UNLOCKED(result = OWN_CALL(context->handle, DRIVER(cuMemGetInfo_v2)(&available, &total)));
-    return result ? otherwise : available;
+    return result ? 0 : available;
 }
 
-/* A failed wait has met a fault, which the free returns as well. */
-uint64_t managed_room_unlocking(struct context *context)
+void managed_learn(uint64_t size, uint64_t room_before, uint64_t room_after)
 {
-    return wait_despite_captures_unlocking(context) ? UINT64_MAX
-                                                    : free_bytes_unlocking(context, UINT64_MAX);
-}
-
-void managed_learn_unlocking(const struct record *record, uint64_t room_before)
-{
-    uint64_t room = free_bytes_unlocking(record->span->context, 0);
-    if (room > room_before && room - room_before > record->size / 2)
-        managed.classes_that_pay |= 1ULL << class_of(record->size);
+    unsigned class = class_of(size);
+    if (room_before && room_after > room_before + size / 2) {
+        managed.classes_that_pay |= 1ULL << class;
+        managed.vouched_for[class] = VOUCHED_FOR;
+    } else {
+        managed.classes_that_pay &= ~(1ULL << class);
+    }
 }
 
 /* Linux knows which pages the host has. Asking about all of them takes 4 µs for each MiB. */
@@ -92,13 +103,26 @@ static bool is_much_on_the_host(uint64_t address, uint64_t size)
     return found > 1;
 }
 
+/* It may be untouched all the same, and clearing it on a full device would be a kernel's fault. */
+static bool may_clear_for_the_first_time_unlocking(const struct record *record)
+{
+    const struct pool *pool = record_pool(record);
+    uint64_t peak = state.table.counters.kinds[KIND_MANAGED].peak_live_bytes;
+    unsigned *vouched_for = &managed.vouched_for[class_of(record->size)];
+    if (!*vouched_for || pool->reserved > 2 * peak + ROOM_TO_SPARE)
+        return false;
+    --*vouched_for;
+    return managed_room_unlocking(pool->owner) >= record->block->size + ROOM_TO_SPARE;
+}
+
 bool managed_may_stay_unlocking(const struct record *record)
 {
     bool is_on_the_host;
     UNLOCKED(is_on_the_host = is_much_on_the_host(record->address, record->size));
     return !is_on_the_host && !record->is_marked && !record->captured && !managed.is_stopped &&
            allows_reuse(record->span->context) &&
-           policy_may_keep(record_pool(record), record->block->size);
+           policy_may_keep(record_pool(record), record->block->size) &&
+           (record->span->was_cleared || may_clear_for_the_first_time_unlocking(record));
 }
 
 /* The free does not wait for the clearing, which another thread's kernel could hold up for good. */
@@ -114,6 +138,7 @@ bool managed_clear_and_park_unlocking(const struct record *record)
         UNLOCKED(result = OWN_CALL(NULL, fill_with(0, KIND_ASYNC, record->address, size, stream)));
     if (result || event_record_unlocking(context, stream, &event))
         return false;
+    record->span->was_cleared = true;
     event_park(record, QUEUES_OF_CONTEXTS | context->number, event);
     return true;
 }

@@ -1,7 +1,8 @@
 /*
  * What is particular to pooling managed memory. Reuse saves the page faults that bring a block to
  * the device, and costs clearing it there. That pays only for blocks that end their life on the
- * device, so a size is pooled once a free of such a size has been seen to give device memory back.
+ * device, which nothing shows but a real free. So some frees are *measured*, and each that gives
+ * device memory back vouches for a few new slabs of about that size.
  * Under the state's lock, except where noted.
  */
 #pragma once
@@ -11,10 +12,11 @@
 /* Without the lock. */
 enum backing_id managed_backing_for(uint64_t size, unsigned flags);
 
-/* The three steps around the free of a block that was passed through. The second waits for work. */
+/* For a block that the driver is to free. The second is told what its device had free around that.
+ */
 bool managed_is_worth_measuring(const struct record *record);
-uint64_t managed_room_unlocking(struct context *context);
-void managed_learn_unlocking(const struct record *record, uint64_t room_before);
+uint64_t managed_room_unlocking(const struct context *context);
+void managed_learn(uint64_t size, uint64_t room_before, uint64_t room_after);
 
 /* The two steps around the wait in a pooled block's free. If one is false, the driver frees it. */
 bool managed_may_stay_unlocking(const struct record *record);

@@ -28,9 +28,20 @@ static struct pool *pool_of(const struct slab *slab)
 
 static void undo_unlocking(struct kept_range *kept)
 {
-    if (kept->slab)
-        handles_discard(pool_of(kept->slab), kept->slab);
+    if (!kept->slab) {
+        kept_range_undo_unlocking(kept);
+        return;
+    }
+    struct budget *budget = pool_of(kept->slab)->budget;
+    handles_discard(pool_of(kept->slab), kept->slab);
+    budget->in_transit++;
     kept_range_undo_unlocking(kept);
+    budget->in_transit--;
+}
+
+static void discard_oldest_unlocking(const struct pool *pool)
+{
+    undo_unlocking(kept_range_of(OWNER_OF(pool->empty_slabs.next, struct slab, in_empty)->tag));
 }
 
 /* Returns false, for a call that is not served. */
@@ -93,6 +104,21 @@ uint64_t range_reuse_reserve_unlocking(uint64_t size, uint64_t alignment)
     return in_hand = kept->range.base;
 }
 
+/* Sizes that keep changing would otherwise fill the cache with ranges that never come back. */
+static void keep_to_the_peak_unlocking(const struct device *device)
+{
+    enum { ALWAYS_FINE = 64 << 20, MOST_AT_ONCE = 8 };
+    uint64_t most = state.table.counters.kinds[KIND_MAPPED].peak_live_bytes + ALWAYS_FINE;
+    FOR_EACH_CONTEXT_IN_USE (context) {
+        const struct pool *pool =
+            context->device == device ? context->pools.of[BACKING_MAPPED] : NULL;
+        for (int count = 0; pool && count < MOST_AT_ONCE && pool->reserved > most &&
+                            !list_is_empty(&pool->empty_slabs);
+             count++)
+            discard_oldest_unlocking(pool);
+    }
+}
+
 uint64_t range_reuse_create_unlocking(const struct device *device, uint64_t size, uint64_t shape,
                                       uint64_t *mapped_at)
 {
@@ -102,8 +128,10 @@ uint64_t range_reuse_create_unlocking(const struct device *device, uint64_t size
     const struct span *span = kept && kept->slab ? kept->slab->tag : NULL;
     if (!span || kept->slab->shape != shape || span->context->device != device)
         kept = find_cached(device, size, is_unclaimed_with_shape, shape);
-    if (!kept)
+    if (!kept) {
+        keep_to_the_peak_unlocking(device);
         return 0;
+    }
     kept->has_handle = true;
     *mapped_at = in_hand = kept->range.base;
     return handles_take(pool_of(kept->slab), kept->slab);
@@ -221,7 +249,8 @@ void range_reuse_end_unlocking(struct record *record)
     if (!kept)
         return;
     FOR_EACH_CONTEXT (context)
-        if (!kept->slab && context->device->ordinal == record->span->device)
+        if (!kept->slab && context->device->ordinal == record->span->device &&
+            handles_have_room(context, BACKING_MAPPED, record->size))
             kept->slab = handles_keep(context, BACKING_MAPPED, record);
     if (kept->slab)
         in_hand = kept->range.base;
@@ -233,5 +262,5 @@ void range_reuse_leave_unlocking(struct context *context)
 {
     const struct pool *pool = context->pools.of[BACKING_MAPPED];
     while (pool && !list_is_empty(&pool->empty_slabs))
-        undo_unlocking(kept_range_of(OWNER_OF(pool->empty_slabs.next, struct slab, in_empty)->tag));
+        discard_oldest_unlocking(pool);
 }

@@ -10,5 +10,6 @@
 /* `stream` is that of a cuMemFreeAsync, which the driver refuses. */
 CUresult whole_free_pooled_managed_unlocking(const struct call *call, struct record *record,
                                              CUstream stream);
-CUresult whole_free_passed_managed_unlocking(const struct call *call, const struct record *record);
+CUresult whole_free_managed_at_driver_unlocking(const struct call *call,
+                                                const struct record *record);
 CUresult whole_free_array_unlocking(const struct call *call, struct record *record);

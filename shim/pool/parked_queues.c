@@ -97,6 +97,17 @@ SLOW_PATH void queues_collect_next_unlocking(struct pool *pool)
     collect_queue_unlocking(pool, queue_at(link), false);
 }
 
+uint64_t queues_bytes(struct pool *pool)
+{
+    uint64_t bytes = 0;
+    for (struct link *link = pool->queues.next; link != &pool->queues; link = link->next) {
+        const struct link *blocks = &queue_at(link)->blocks;
+        for (struct link *at = blocks->next; at != blocks; at = at->next)
+            bytes += OWNER_OF(at, struct block, link)->size;
+    }
+    return bytes;
+}
+
 void queues_abandon(struct pool *pool)
 {
     for (struct link *link = pool->queues.next; link != &pool->queues;) {

@@ -13,3 +13,6 @@ void queues_collect_unlocking(struct pool *pool, bool wait);
 void queues_collect_next_unlocking(struct pool *pool);
 
 void queues_abandon(struct pool *pool);
+
+/* It looks at every block. */
+uint64_t queues_bytes(struct pool *pool);

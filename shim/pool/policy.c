@@ -94,12 +94,23 @@ bool policy_begin_free_unlocking(struct pool *pool, uint64_t size, bool capturin
            release_in_free_unlocking(pool, size, false);
 }
 
+/* What a busy process may be unable to release leaves half of the cache to what it can. */
 bool policy_may_keep(const struct pool *pool, uint64_t size)
 {
     const struct budget *budget = pool->budget;
     uint64_t most_kept = pool->backing->most_kept;
-    return pool->decay && budget->cached + budget->parked + size <= budget->max_cached &&
+    uint64_t cap = slabs_release_freely(pool) ? budget->max_cached : budget->max_cached / 2;
+    return pool->decay && budget->cached + budget->parked + size <= cap &&
            (!most_kept || pool->reserved + size <= most_kept);
+}
+
+uint64_t policy_being_cleared(const struct pools *pools)
+{
+    uint64_t bytes = 0;
+    for (int id = 0; id < BACKINGS; id++)
+        if (pools->of[id] && backings[id].kind == KIND_MANAGED)
+            bytes += queues_bytes(pools->of[id]);
+    return bytes;
 }
 
 bool policy_defers_free(const struct pools *pools, const struct pool *pool)
@@ -130,10 +141,13 @@ static bool release_a_spell_unlocking(struct pool *pool)
 {
     enum { SPELL = 8 << 20 };
     bool is_quiet = pool->backend->is_quiet(pool->owner);
-    return (is_quiet ? slabs_are_overdue(pool) : slabs_are_over_cap(pool)) &&
-           release_if_idle_unlocking(
-               pool,
-               (struct slab_choice){is_quiet ? SLABS_OVERDUE : SLABS_OVER_CAP, .bytes = SPELL});
+    struct slab_choice choice = {SLABS_OVERDUE, .bytes = SPELL};
+    if (!is_quiet && pool->backing->on_device && pool->backing->release == RELEASE_WAITS)
+        choice.time = FREEING_TIME; /* a neighbour may need these, so any idle moment is used */
+    else if (!is_quiet)
+        choice.which = SLABS_OVER_CAP;
+    return (choice.which == SLABS_OVERDUE ? slabs_are_overdue(pool) : slabs_are_over_cap(pool)) &&
+           release_if_idle_unlocking(pool, choice);
 }
 
 static void sweep_pool_unlocking(struct pool *pool)

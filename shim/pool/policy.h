@@ -54,6 +54,9 @@ bool policy_end_free_unlocking(struct pool *pool, uint64_t size, bool capturing,
  */
 bool policy_may_keep(const struct pool *pool, uint64_t size);
 
+/* The bytes of the freed managed blocks that are still parked. */
+uint64_t policy_being_cleared(const struct pools *pools);
+
 /* About the step of a coarse clock. A traced run and its replay both round their time to it. */
 #define POLICY_CLOCK_STEP (4 * MILLISECOND)
 

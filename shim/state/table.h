@@ -37,6 +37,7 @@ struct span {
     struct record *record;   /* null for a slab */
     int device;              /* whose memory it takes up, or NO_DEVICE */
     bool listed, sync_memops;
+    bool was_cleared;              /* a managed slab, which has been on the device since */
     enum backing_id backing;       /* which of the context's pools a slab belongs to */
     unsigned granule_bits;         /* a slab's blocks start at multiples of this power of two */
     uint64_t missing;              /* bytes of a compacted slab that have no memory under them */

@@ -36,6 +36,20 @@ MANAGED = [
     kept("managed_block_that_ends_on_the_host_goes_back_to_the_driver", "reserved_bytes==2M"),
     kept("managed_blocks_that_the_gpu_never_touches_are_not_pooled", NOT_REUSED, alone=True),
     kept("cached_managed_blocks_end_with_their_context", "live_blocks==1 reserved_bytes==6M"),
+    kept("freed_managed_block_shows_as_free_while_it_is_cleared", "parks==1", gpu=False),
+    kept("only_a_few_untouched_blocks_are_cleared_on_trust", "parks==2", gpu=False),
+    kept(
+        "untouched_managed_block_is_freed_on_a_full_device",
+        "parks==0",
+        gpu=False,
+        sim_env={"SIMCUDA_MEMORY": "512M"},
+    ),
+    Case(
+        "busy_process_gives_back_its_managed_blocks_and_arrays",
+        env={"CUPOOL_DECAY": "100ms"},
+        ways=AUTO,
+        gpu=False,
+    ),
     *(
         variant(f"managed_memory_is_not_pooled_{when}", ZERO, expect=NOT_REUSED, gpu=False, **how)
         for when, how in (
@@ -73,6 +87,7 @@ HANDLES = [
     ),
     kept("cached_mapped_range_is_released_when_its_context_ends", "driver_frees==1"),
     kept("cached_arrays_mapped_ranges_and_managed_blocks_make_room", "pool_hits>=2", alone=True),
+    kept("mapped_ranges_of_growing_size_do_not_pile_up", "peak_reserved_bytes<=204M"),
     kept("no_mapped_range_is_reused_after_an_export", NOT_REUSED),
     kept("second_destroy_of_a_cached_handle_is_refused", "pool_hits==2", ways=AUTO),
 ]

@@ -364,3 +364,13 @@ SCENARIO(second_destroy_of_a_cached_handle_is_refused)
     first_word_of(new_array(SIDE));
     poke(build(false).address, 1);
 }
+
+SCENARIO(mapped_ranges_of_growing_size_do_not_pile_up)
+{
+    gpu_open();
+    for (size_t size = 10 * MIB; size <= 68 * MIB; size += 2 * MIB) {
+        CUdeviceptr block = mapped_block(size);
+        OK(cuMemUnmap(block, size));
+        OK(cuMemAddressFree(block, size));
+    }
+}

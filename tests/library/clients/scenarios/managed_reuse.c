@@ -4,6 +4,7 @@
 
 #include "support/memory.h"
 #include "support/scenario.h"
+#include "support/simulator.h"
 
 #define SIZE (5 * MIB + 1000)
 #define LESS (4 * MIB + 512) /* and yet as many pages */
@@ -202,4 +203,56 @@ SCENARIO(cached_managed_blocks_end_with_their_context)
     primary_context(0);
     check_unallocated(live);
     check_zero(managed_block(SIZE), SIZE);
+}
+
+SCENARIO(freed_managed_block_shows_as_free_while_it_is_cleared)
+{
+    open_and_show_the_habit();
+    size_t before = free_bytes();
+    OK(cuMemFree(used_on_the_gpu(managed_block(SIZE), SIZE)));
+    EQUAL(free_bytes(), before);
+}
+
+SCENARIO(only_a_few_untouched_blocks_are_cleared_on_trust)
+{
+    CUdeviceptr blocks[20];
+    open_and_show_the_habit();
+    for (size_t i = 0; i < LENGTH(blocks); i++)
+        blocks[i] = managed_block(SIZE);
+    for (size_t i = 0; i < LENGTH(blocks); i++)
+        free_and_settle(blocks[i]);
+}
+
+PEER(take_all_memory)
+{
+    gpu_open();
+    while (!cuMemAlloc(&(CUdeviceptr){0}, 2 * MIB))
+        continue;
+    peer_signal(STARTER);
+    peer_await(STARTER);
+}
+
+SCENARIO(untouched_managed_block_is_freed_on_a_full_device)
+{
+    open_and_show_the_habit();
+    CUdeviceptr block = managed_block(SIZE);
+    struct peer peer = peer_start("take_all_memory", NO_PRELOAD);
+    peer_await(peer);
+    free_and_settle(block);
+    peer_signal(peer);
+    peer_finish(peer);
+}
+
+SCENARIO(busy_process_gives_back_its_managed_blocks_and_arrays)
+{
+    open_and_show_the_habit();
+    free_and_settle(used_on_the_gpu(managed_block(SIZE), SIZE));
+    OK(cuArrayDestroy(new_array(64)));
+    unsigned long frees = cusim_calls("cuMemFree_v2");
+    for (double end = now_ms() + 15000;
+         !cusim_calls("cuArrayDestroy") || cusim_calls("cuMemFree_v2") == frees; sleep_ms(2)) {
+        CHECK(now_ms() < end);
+        PUT(gpu.first, AT_ONCE, gpu.word, 1);
+        OK(cuCtxSynchronize());
+    }
 }
