@@ -127,10 +127,10 @@ static bool can_collapse(void)
 
 static unsigned threads_for_a_slab(void)
 {
-    if (state.options.copy_threads != VALUE_UNLIMITED)
-        return (unsigned)larger(state.options.copy_threads, 1);
     if (!can_collapse())
         return 0;
+    if (state.options.copy_threads != VALUE_UNLIMITED)
+        return (unsigned)state.options.copy_threads;
     return (unsigned)smaller(smaller(crew_cpus_allowed(), crew_cpus_idle()), MOST_THREADS);
 }
 

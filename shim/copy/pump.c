@@ -4,7 +4,6 @@
 #include "base/sizes.h"
 #include "copy/crew.h"
 #include "copy/relay.h"
-#include "sync/submissions.h"
 
 /* In pieces. A transfer has a fixed cost, so a short one is sent only if the link would be idle. */
 enum { GOOD_TRANSFER = 4, LONGEST_TRANSFER = 8 };
@@ -20,13 +19,12 @@ struct transfer {
 struct pump {
     struct relay relay;
     const struct copy *copy;
-    uint64_t pieces;              /* that it means to copy */
+    uint64_t pieces;
     uint64_t moved, sent, landed; /* each from the start, with no gap */
     struct transfer transfers[MOST_TRANSFERS];
     unsigned begun, ended; /* transfers */
     bool is_in_doubt;
     uint64_t own_pieces, own_time;
-    uint64_t submissions; /* of all threads, when the copy began */
 };
 
 static uint64_t arrived(const struct pump *pump)
@@ -109,21 +107,9 @@ static bool move_own_piece(struct pump *pump)
     return true;
 }
 
-/*
- * The driver's own copy lets no other thread's work in between its parts. If such work keeps
- * getting in front of ours, each lap of the ring would wait for it, so the driver gets the rest.
- */
-static void await_oldest(struct pump *pump, uint64_t idle_since)
-{
-    land_oldest(pump, DRIVER(cuEventSynchronize));
-    if (clock_now() - idle_since > PUMP_STALL && submissions_begun() != pump->submissions)
-        pump->pieces = pump->sent;
-}
-
-static void turn(struct pump *pump, _Atomic uint64_t *heartbeat)
+static void turn(struct pump *pump)
 {
     for (uint64_t since = clock_now(); !pump->relay.is_stopped;) {
-        *heartbeat = since;
         pump->moved = relay_count_moved(&pump->relay, pump->moved);
         if (arrived(pump) == pump->pieces)
             return;
@@ -133,7 +119,7 @@ static void turn(struct pump *pump, _Atomic uint64_t *heartbeat)
                 crew_pause(waited);
                 continue;
             }
-            await_oldest(pump, since);
+            land_oldest(pump, DRIVER(cuEventSynchronize));
         }
         since = clock_now();
     }
@@ -143,7 +129,7 @@ static void run(struct pump *pump, const struct pump_order *order)
 {
     if (!crew_begin(relay_help, &pump->relay, order->threads, order->linger))
         return;
-    turn(pump, order->heartbeat);
+    turn(pump);
     pump->relay.is_stopped = true;
     crew_end();
     while (land_oldest(pump, DRIVER(cuEventSynchronize)))
@@ -157,8 +143,7 @@ struct pump_outcome pump_run(const struct pump_order *order)
     const struct copy *copy = &order->copy;
     struct pump pump = {.relay = {copy->host, order->ring, copy->size, copy->is_upload,
                                   order->is_guarded, .allowed = copy->is_upload ? RELAY_SLOTS : 0},
-                        .copy = copy,
-                        .submissions = submissions_begun()};
+                        .copy = copy};
     pump.pieces = relay_pieces(&pump.relay);
     uint64_t began = clock_now();
     unsigned events = 0;

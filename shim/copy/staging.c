@@ -10,25 +10,18 @@
 #include "sync/hold.h"
 #include "sync/quiet.h"
 #include "sync/submissions.h"
+#include "sync/turnstile.h"
 
 #include <errno.h>
 #include <pthread.h>
 
-/* The driver takes in 2 MiB of an upload without waiting for the stream, and waits for more. */
-enum { SHORT_HEAD = 4096, WAITING_HEAD = 4 << 20 };
+enum { HEAD = 4096 };
 
-/* A thread that has, or waits for, its turn at the crew. */
-struct turn {
-    struct link link;
-    const struct context *context;
-};
+/* The driver takes in 2 MiB of an async upload without waiting for the stream. Others may take
+ * more. */
+enum { SURELY_WAITS = 16 << 20 };
 
-/* Under the state's lock. */
-static struct {
-    struct link turns; /* the first is having it */
-    _Atomic uint64_t heartbeat;
-    struct pace paces[2]; /* by `is_upload` */
-} staging = {.turns = {&staging.turns, &staging.turns}};
+static struct pace paces[2]; /* by `is_upload`, under the state's lock */
 
 /* If not, the user has named a number, and no judgement of the host or the program applies. */
 static bool is_automatic(void)
@@ -58,78 +51,53 @@ static bool has_enough_threads(const struct pump_order *order)
 
 static bool is_worth_it(const struct context *context, const struct copy *copy)
 {
-    struct pace *pace = &staging.paces[copy->is_upload];
+    struct pace *pace = &paces[copy->is_upload];
     uint64_t now = clock_now();
     bool repays = pace_repays_set_up(pace, copy->size, now, state.options.decay);
     return !is_automatic() || ((context->ring || repays) && !pace_is_resting(pace, now));
 }
 
-static bool comes_at_once(CUevent event)
+/* Whether the other threads' submissions that were past the turnstile have soon returned. */
+static bool is_alone(void)
 {
-    uint64_t deadline = clock_now() + 20 * MICROSECOND;
+    uint64_t deadline = clock_now() + HOLD_GLANCE;
+    for (;;) {
+        uint64_t returned = submissions_returned();
+        if (submissions_begun() == returned + 1)
+            return true;
+        if (clock_now() > deadline)
+            return false;
+    }
+}
+
+/* It gives up for a thread at the turnstile, whose work may be what this is waiting for. */
+static bool await_event(CUevent event, bool may_wait, bool sleeps)
+{
+    uint64_t began = clock_now();
     CUresult result;
-    do
-        result = DRIVER(cuEventQuery)(event);
-    while (result == CUDA_ERROR_NOT_READY && clock_now() < deadline);
+    while ((result = DRIVER(cuEventQuery)(event)) == CUDA_ERROR_NOT_READY) {
+        uint64_t waited = clock_now() - began;
+        if (waited > 20 * MICROSECOND && (!may_wait || turnstile_is_awaited()))
+            return false;
+        if (waited > MILLISECOND && sleeps)
+            clock_sleep(50 * MICROSECOND);
+    }
     return !result;
 }
 
-/*
- * The program's own call copies the *head*, so the driver judges the arguments, and decides whether
- * an async copy waits for its stream. `earlier` marks the work before the copy.
- */
-static uint64_t copy_head(const struct call *call, const struct copy *copy, bool is_async,
-                          CUevent earlier)
-{
-    if (DRIVER(cuEventRecord)(earlier, copy->stream) ||
-        (!is_async && DRIVER(cuEventSynchronize)(earlier)))
-        return 0;
-    uint64_t head = SHORT_HEAD;
-    if (is_async && copy->is_upload && !comes_at_once(earlier)) {
-        head = WAITING_HEAD;
-        if (copy->size < head + PACE_LEAST_COPY)
-            return 0;
-    }
-    return driver_forward_with(call, 2, head) ? 0 : head;
-}
-
-/*
- * True if nothing is left before the copy on its stream. Only then may it have the ring, since
- * other threads wait for that.
- */
-static bool begin(const struct call *call, const struct copy *copy, bool is_async, uint64_t *head)
+/* True once nothing is left before the copy on its stream. */
+static bool await_earlier_work(const struct copy *copy, bool is_async)
 {
     unsigned flags;
     CUevent earlier;
-    if (DRIVER(cuCtxGetFlags)(&flags))
+    if (DRIVER(cuCtxGetFlags)(&flags) || DRIVER(cuEventCreate)(&earlier, CU_EVENT_DISABLE_TIMING))
         return false;
-    bool sleeps = (flags & CU_CTX_SCHED_MASK) == CU_CTX_SCHED_BLOCKING_SYNC;
-    if (DRIVER(cuEventCreate)(&earlier,
-                              CU_EVENT_DISABLE_TIMING | (sleeps ? CU_EVENT_BLOCKING_SYNC : 0)))
-        return false;
-    fence_pay();
-    *head = copy_head(call, copy, is_async, earlier);
-    bool is_next = *head && !DRIVER(cuEventQuery)(earlier);
+    bool may_wait = !is_async || !copy->is_upload || copy->size >= SURELY_WAITS;
+    bool sleeps = flags & (CU_CTX_SCHED_BLOCKING_SYNC | CU_CTX_SCHED_YIELD);
+    bool is_next =
+        !DRIVER(cuEventRecord)(earlier, copy->stream) && await_event(earlier, may_wait, sleeps);
     DRIVER(cuEventDestroy_v2)(earlier);
     return is_next;
-}
-
-/*
- * The driver too makes one context's copies one at a time, so waiting for another of those costs
- * nothing while it makes headway. The turn is on the list whatever the result.
- */
-static bool await_turn_unlocking(struct turn *turn)
-{
-    if (list_is_empty(&staging.turns))
-        staging.heartbeat = clock_now();
-    list_append(&staging.turns, &turn->link);
-    while (staging.turns.next != &turn->link) {
-        if (OWNER_OF(staging.turns.next, struct turn, link)->context != turn->context ||
-            clock_now() > staging.heartbeat + PUMP_STALL)
-            return false;
-        UNLOCKED(clock_sleep(10 * MICROSECOND));
-    }
-    return true;
 }
 
 static uint64_t pump_unlocking(struct context *context, struct pump_order *order)
@@ -149,39 +117,43 @@ static uint64_t pump_unlocking(struct context *context, struct pump_order *order
     UNLOCKED(outcome = pump_run(order));
     capture_allow(context);
     context->is_ring_in_doubt = outcome.is_ring_in_doubt;
-    pace_on_staged(&staging.paces[order->copy.is_upload], outcome.was_poor, began, clock_now());
+    pace_on_staged(&paces[order->copy.is_upload], outcome.was_poor, began, clock_now());
     state.staged.copies += outcome.bytes > 0;
     state.staged.bytes += outcome.bytes;
     return outcome.bytes;
 }
 
+/* The program's own call copies the first bytes, so that the driver judges the arguments. */
 static uint64_t stage(const struct call *call, struct context *context, struct pump_order *order,
                       bool is_async)
 {
-    uint64_t done = 0;
-    if (!begin(call, &order->copy, is_async, &done))
-        return done;
-    order->copy.host += done;
-    order->copy.device += done;
-    order->copy.size -= done;
-
-    struct turn turn = {.context = context};
-    state_lock();
-    if (await_turn_unlocking(&turn))
-        done += pump_unlocking(context, order);
-    list_remove(&turn.link);
-    state_unlock();
-    return done;
+    if (!is_alone() || !await_earlier_work(&order->copy, is_async) ||
+        driver_forward_with(call, 2, HEAD))
+        return 0;
+    order->copy.host += HEAD;
+    order->copy.device += HEAD;
+    order->copy.size -= HEAD;
+    uint64_t done;
+    LOCKED(done = pump_unlocking(context, order));
+    return HEAD + done;
 }
 
-static uint64_t stage_as_own_call(const struct call *call, struct context *context,
-                                  struct pump_order *order, bool is_async)
+static uint64_t stage_in_one_piece(const struct call *call, struct context *context,
+                                   struct pump_order *order, bool is_async)
 {
-    struct own_call saved;
+    uint64_t size = order->copy.size, done = 0;
+    fence_pay();
     struct stripe *stripe = submissions_enter();
-    own_call_begin(&saved, NULL);
-    uint64_t done = stage(call, context, order, is_async);
-    own_call_end(&saved, CUDA_SUCCESS);
+    if (turnstile_shut()) {
+        struct own_call saved;
+        own_call_begin(&saved, NULL);
+        done = stage(call, context, order, is_async);
+        own_call_end(&saved, CUDA_SUCCESS);
+        if (done == size)
+            turnstile_open();
+        else
+            turnstile_open_soon();
+    }
     submissions_leave(stripe);
     return done;
 }
@@ -193,8 +165,7 @@ static uint64_t stage_if_it_pays(const struct call *call, const struct copy *cop
         .threads = (unsigned)(is_automatic() ? smaller(crew_cpus_allowed(), PACE_MOST_THREADS)
                                              : state.options.copy_threads),
         .linger = larger(smaller(state.options.decay, 10 * SECOND), 10 * MILLISECOND),
-        .is_guarded = relay_needs_guard(),
-        .heartbeat = &staging.heartbeat};
+        .is_guarded = relay_needs_guard()};
     if (!has_enough_threads(&order))
         return 0;
 
@@ -203,7 +174,7 @@ static uint64_t stage_if_it_pays(const struct call *call, const struct copy *cop
     bool suits = context && context->device->ordinal == copy->ordinal && is_worth_it(context, copy);
     state_unlock();
     if (suits && does_driver_stage(context->device, is_async))
-        done = stage_as_own_call(call, context, &order, is_async);
+        done = stage_in_one_piece(call, context, &order, is_async);
     LOCKED(context_drop(context));
     return done;
 }
@@ -218,7 +189,7 @@ uint64_t staging_copy(const struct call *call, enum direction direction, bool is
         return 0;
     copy.stream = is_async ? call_stream(call, 3) : stream_meant(call, NULL);
 
-    /* The crew and the list of turns point into this thread's stack. */
+    /* The crew points into this thread's stack. */
     int saved = errno, cancelling;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancelling);
     uint64_t done = stage_if_it_pays(call, &copy, is_async);

@@ -80,7 +80,9 @@ const char *quirk_network_library(void)
         loaded_among((const char *[]){"libucm", "libucs", "libuct", "libucp", "libgdrapi", NULL});
     if (name || !(name = loaded_among((const char *[]){"libibverbs", NULL})))
         return name;
-    return !loaded_among((const char *[]){NCCL, NULL}) || may_have_rdma_adapter() ? name : NULL;
+    bool has_other_adapters = loaded_among((const char *[]){"libfabric", "libcxi", NULL});
+    bool is_idle = loaded_among((const char *[]){NCCL, NULL}) && !may_have_rdma_adapter();
+    return is_idle && !has_other_adapters ? NULL : name;
 }
 
 const char *quirk_watching_library(void)

@@ -1,6 +1,7 @@
 #include "sync/submissions.h"
 
 #include "sync/lane.h"
+#include "sync/turnstile.h"
 #include "sync/working.h"
 
 #include <stdalign.h>
@@ -26,13 +27,24 @@ SLOW_PATH static struct stripe *next_stripe(void)
     return &submissions.stripes[index];
 }
 
-/* It is counted before it looks at the lane, which opens only with no call under way. */
+SLOW_PATH static void pass_turnstile(struct stripe *stripe)
+{
+    while (turnstile_stops_me()) {
+        stripe->left++;
+        turnstile_await();
+        stripe->entered++;
+    }
+}
+
+/* It is counted before it looks at the turnstile or the lane, whose users look at the count. */
 struct stripe *submissions_enter_on(CUstream lane)
 {
     static THREAD_LOCAL struct stripe *own;
     working_join_current();
     struct stripe *stripe = own ? own : (own = next_stripe());
     stripe->entered++;
+    if (turnstile_shut_until)
+        pass_turnstile(stripe);
     lane_enter(lane);
     return stripe;
 }

@@ -48,7 +48,7 @@ STAGING = [
     case("large_pageable_copies_arrive_whole_by_every_call", f"{staged(16)} staged.bytes>=110M"),
     case("large_pageable_copies_reach_every_kind_of_device_memory", staged(6)),
     case("large_copies_of_other_memory_are_left_to_the_driver", staged(0)),
-    case("large_pageable_copies_keep_their_place_in_the_stream", staged(8)),
+    case("large_pageable_copies_keep_their_place_in_the_stream", "staged.copies>=6"),
     case("blocking_upload_reads_its_source_after_earlier_work", staged(1)),
     case("large_download_follows_the_wait_that_a_free_skipped", f"{staged(1)} fences>=1"),
     case(NOT_WAITING, staged(0), argument=2),
@@ -60,7 +60,7 @@ STAGING = [
         sim_env={"SIMCUDA_UPLOAD_BUFFER": "64M"},
         gpu=False,
     ),
-    case("large_copy_does_not_wait_for_another_threads_stream", staged(2)),
+    case("large_copy_does_not_wait_for_another_threads_stream"),
     case("threads_make_large_copies_at_once", "staged.copies>=1"),
     case("refused_large_copy_moves_no_byte", staged(0)),
     case("large_download_reports_a_kernels_fault", staged(1)),
@@ -86,10 +86,8 @@ STAGING = [
         staged(2),
         env={"CUPOOL_DECAY": "40ms"},
     ),
-    inside(
-        "driver_finishes_a_copy_that_other_work_gets_in_front_of", "staged.bytes<=8M", sim_env=LAZY
-    ),
-    inside("copy_does_not_wait_for_a_ring_that_is_stuck", "staged.copies<=1", sim_env=LAZY),
+    inside("other_threads_work_does_not_land_inside_a_staged_copy", staged(1), sim_env=LAZY),
+    inside("staged_copies_take_turns_at_the_ring", "staged.copies>=1", sim_env=LAZY),
     inside("ring_is_not_used_again_after_a_failed_transfer", sim_env=LAZY),
 ]
 

@@ -24,6 +24,11 @@ def counted(name: str, expect: str) -> list[Case]:
     ]
 
 
+def not_pooled(when: str, **fields: Any) -> Case:
+    name = f"managed_memory_is_not_pooled_{when}"
+    return variant(name, ZERO, expect=NOT_REUSED, gpu=False, **fields)
+
+
 MANAGED = [
     *counted(ZERO, "pool_hits==5 driver_allocs==3 reserved_bytes==8M"),
     kept("managed_block_is_not_reused_before_it_has_been_cleared", "pool_hits>=10"),
@@ -50,14 +55,9 @@ MANAGED = [
         ways=AUTO,
         gpu=False,
     ),
-    *(
-        variant(f"managed_memory_is_not_pooled_{when}", ZERO, expect=NOT_REUSED, gpu=False, **how)
-        for when, how in (
-            ("on_an_integrated_gpu", {"sim_env": {"SIMCUDA_INTEGRATED": "1"}}),
-            ("under_a_limit", {"env": {"CUPOOL_LIMIT": "1G"}}),
-            ("with_no_cache", {"env": {"CUPOOL_MAX_CACHED": "0"}}),
-        )
-    ),
+    not_pooled("on_an_integrated_gpu", sim_env={"SIMCUDA_INTEGRATED": "1"}),
+    not_pooled("under_a_limit", env={"CUPOOL_LIMIT": "1G"}),
+    not_pooled("with_no_cache", env={"CUPOOL_MAX_CACHED": "0"}),
 ]
 
 HANDLES = [

@@ -263,6 +263,7 @@ SCENARIO(threads_make_large_copies_at_once)
 {
     pthread_t threads[4];
     gpu_open();
+    copy_to_and_fro(); /* beside others, each copy may be left to the driver */
     for (size_t i = 0; i < LENGTH(threads); i++)
         threads[i] = start_thread(copy_to_and_fro);
     for (size_t i = 0; i < LENGTH(threads); i++)

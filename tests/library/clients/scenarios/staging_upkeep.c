@@ -72,29 +72,34 @@ static void download_on(CUstream stream, char *bytes)
     bytes_check(bytes, SIZE, 1);
 }
 
-/* The other thread acts while this one is waiting for its first transfer. */
-static void download_interrupted_by(void (*interruption)(void))
+static void (*intrude)(void);
+static pthread_t intruder;
+
+static void start_the_intruder(void)
+{
+    intruder = start_thread(intrude);
+    sleep_ms(50); /* if the thread is later than this, the test only shows less */
+}
+
+/* The other thread starts while this one is waiting for its first transfer. */
+static void download_beside(void (*other)(void))
 {
     open_with_buffers();
     set_device(1);
-    cusim_interrupt("cuEventSynchronize", interruption);
+    intrude = other;
+    cusim_interrupt("cuEventSynchronize", start_the_intruder);
     download_on(gpu.first, host);
+    join_thread(intruder);
 }
 
-static void launch_in_between(void)
+static void overwrite(void)
 {
-    PUT(gpu.first, AT_ONCE, gpu.word, 1);
+    OK(cuMemsetD8Async(device, 0, SIZE, gpu.first));
 }
 
-static void be_slow_behind_a_launch(void)
+SCENARIO(other_threads_work_does_not_land_inside_a_staged_copy)
 {
-    run_in_thread(launch_in_between);
-    sleep_ms(10);
-}
-
-SCENARIO(driver_finishes_a_copy_that_other_work_gets_in_front_of)
-{
-    download_interrupted_by(be_slow_behind_a_launch);
+    download_beside(overwrite);
 }
 
 static void download_too(void)
@@ -102,14 +107,9 @@ static void download_too(void)
     download_on(gpu.second, bytes_map(SIZE));
 }
 
-static void wait_for_another_download(void)
+SCENARIO(staged_copies_take_turns_at_the_ring)
 {
-    run_in_thread(download_too);
-}
-
-SCENARIO(copy_does_not_wait_for_a_ring_that_is_stuck)
-{
-    download_interrupted_by(wait_for_another_download);
+    download_beside(download_too);
 }
 
 SCENARIO(ring_is_not_used_again_after_a_failed_transfer)
