@@ -32,7 +32,7 @@ shim_sources = diagnostics_sources + files(
   'driver/bypass.c', 'driver/coverage.c', 'driver/driver.c', 'driver/quirks.c',
   'state/context.c', 'state/state.c',
   'sync/discovery.c', 'sync/fence.c', 'sync/hold.c', 'sync/quiet.c', 'sync/submissions.c',
-  'sync/lane.c', 'sync/turnstile.c', 'sync/wait.c', 'sync/working.c',
+  'sync/turnstile.c', 'sync/wait.c', 'sync/working.c',
   'streams/block_users.c', 'streams/event.c', 'streams/stream.c', 'streams/stream_events.c',
   'compact/addresses.c', 'compact/compacted.c', 'compact/move.c', 'compact/permission.c',
   'compact/pieces.c', 'compact/spacers.c',

@@ -7,7 +7,6 @@
 #include "observe/recorder.h"
 #include "sync/discovery.h"
 #include "sync/hold.h"
-#include "sync/lane.h"
 
 #include <errno.h>
 #include <string.h>
@@ -39,7 +38,6 @@ SLOW_PATH static cupool_status enter_slowly(struct entry *entered, bool needs_dr
     if (status || entered->state != API_ACTIVE)
         return status;
     hold_enter();
-    lane_close();
     return state.is_broken ? api_leave(entered, RESULT_BROKEN) : CUPOOL_SUCCESS;
 }
 
@@ -49,10 +47,8 @@ cupool_status api_enter(struct entry *entered, bool needs_driver)
     if (driver_inside)
         return CUPOOL_ERROR_REENTERED;
     driver_inside = true;
-    if (!hold_enter_quickly() && hold_must_stop())
-        return enter_slowly(entered, needs_driver);
-    lane_close();
-    return CUPOOL_SUCCESS;
+    return hold_enter_quickly() || !hold_must_stop() ? CUPOOL_SUCCESS
+                                                     : enter_slowly(entered, needs_driver);
 }
 
 SLOW_PATH static cupool_status status_of(CUresult result)

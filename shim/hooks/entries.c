@@ -8,7 +8,6 @@
 #include "memory/nested_free.h"
 #include "observe/recorder.h"
 #include "sync/hold.h"
-#include "sync/lane.h"
 
 #include <errno.h>
 #include <string.h>
@@ -41,37 +40,11 @@ static bool start_if_due(const struct call *call)
     return is_bound;
 }
 
-/* For these, a call more, or copying words that they do not have, is a twentieth of the time. */
-static bool is_hot(enum call_id id)
-{
-    return id == CALL_cuMemAlloc_v2 || id == CALL_cuMemFree_v2;
-}
-
-static bool is_launch(enum call_id id)
-{
-    return id == CALL_cuLaunchKernel || id == CALL_cuLaunchKernel_ptsz ||
-           id == CALL_cuLaunchKernelEx || id == CALL_cuLaunchKernelEx_ptsz;
-}
-
-/* Those two kinds close the lane themselves if they must. Any other may queue work of some sort. */
-static bool closes_lane(enum call_id id)
-{
-    return !is_hot(id) && !is_launch(id);
-}
-
-__attribute__((always_inline)) static inline CUresult run(const struct call *call, hook *handle,
-                                                          bool closes, bool is_timed)
-{
-    if (closes)
-        lane_close();
-    return is_timed ? timed_call(call, handle) : handle(call);
-}
-
 /* For a process that has not started, a thread that is new, a hold, and timing. */
 SLOW_PATH static CUresult enter_slowly(const struct call *call, hook *handle)
 {
     if (!hold_must_stop())
-        return run(call, handle, closes_lane(call->id), true);
+        return timed_call(call, handle);
     if (state.phase == PHASE_IDLE && !start_if_due(call)) {
         driver_inside = false; /* the loader will come back with the driver */
         return forward_to_loader(call);
@@ -84,7 +57,7 @@ SLOW_PATH static CUresult enter_slowly(const struct call *call, hook *handle)
     hold_enter();
     if (state.is_broken && !is_lookup(call->id))
         return RESULT_BROKEN;
-    return run(call, handle, closes_lane(call->id), timing_is_on());
+    return timing_is_on() ? timed_call(call, handle) : handle(call);
 }
 
 static bool is_about_a_block(hook *handle)
@@ -130,13 +103,12 @@ SLOW_PATH static void leave_slowly(void)
 }
 
 __attribute__((always_inline)) static inline CUresult dispatch_here(const struct call *call,
-                                                                    hook *handle, bool closes)
+                                                                    hook *handle)
 {
     if (driver_inside)
         return dispatch_nested(call, handle);
     driver_inside = true;
-    CUresult result =
-        hold_enter_quickly() ? run(call, handle, closes, false) : enter_slowly(call, handle);
+    CUresult result = hold_enter_quickly() ? handle(call) : enter_slowly(call, handle);
     if ((uintptr_t)nested_frees | recorder_flags.is_due) /* one branch for both */
         leave_slowly();
     else
@@ -147,12 +119,13 @@ __attribute__((always_inline)) static inline CUresult dispatch_here(const struct
 
 __attribute__((noinline)) static CUresult dispatch(const struct call *call, hook *handle)
 {
-    return dispatch_here(call, handle, true);
+    return dispatch_here(call, handle);
 }
 
-__attribute__((noinline)) static CUresult dispatch_launch(const struct call *call, hook *handle)
+/* For these, a call more, or copying words that they do not have, is a twentieth of the time. */
+static bool is_hot(enum call_id id)
 {
-    return dispatch_here(call, handle, false);
+    return id == CALL_cuMemAlloc_v2 || id == CALL_cuMemFree_v2;
 }
 
 #define WORDS                                                                                      \
@@ -174,10 +147,10 @@ __attribute__((noinline)) static CUresult dispatch_launch(const struct call *cal
         call.word[0] = a;                                                                          \
         call.word[1] = b;                                                                          \
         if (is_hot(call_id))                                                                       \
-            return dispatch_here(&call, handle, false);                                            \
+            return dispatch_here(&call, handle);                                                   \
         memcpy(&call.word[2], (uintptr_t[]){c, d, e, f, g, h, i, j, k, l, m, n},                   \
                (CALL_WORDS - 2) * sizeof *call.word);                                              \
-        return (closes_lane(call_id) ? dispatch : dispatch_launch)(&call, handle);                 \
+        return dispatch(&call, handle);                                                            \
     }
 
 /*

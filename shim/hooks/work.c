@@ -66,15 +66,10 @@ CUresult hook_memory_operations(const struct call *call)
 }
 
 static CUresult launch(const struct call *call, CUstream stream, CUfunction kernel,
-                       void **parameters, void *const *extra, bool keeps_order)
+                       void **parameters, void *const *extra)
 {
-    struct work work = {call,
-                        stream,
-                        WAIT_NONE,
-                        .launches = true,
-                        .keeps_order = keeps_order,
-                        .kernel = kernel,
-                        .parameters = parameters};
+    struct work work = {
+        call, stream, WAIT_NONE, .launches = true, .kernel = kernel, .parameters = parameters};
     for (; extra && *extra != CU_LAUNCH_PARAM_END && work.kernel; extra += 2) {
         if (*extra == CU_LAUNCH_PARAM_BUFFER_POINTER)
             work.bytes = extra[1];
@@ -91,25 +86,23 @@ static CUresult launch(const struct call *call, CUstream stream, CUfunction kern
 FAST_PATH CUresult hook_launch(const struct call *call)
 {
     return launch(call, call_stream(call, 8), call_pointer(call, 0), call_pointer(call, 9),
-                  call_pointer(call, 10), true);
+                  call_pointer(call, 10));
 }
 
 CUresult hook_launch_cooperative(const struct call *call)
 {
-    return launch(call, call_stream(call, 8), call_pointer(call, 0), call_pointer(call, 9), NULL,
-                  false);
+    return launch(call, call_stream(call, 8), call_pointer(call, 0), call_pointer(call, 9), NULL);
 }
 
-/* An attribute may let the kernel begin before the last one has ended. */
 FAST_PATH CUresult hook_launch_configured(const struct call *call)
 {
     const CUlaunchConfig *config = call_pointer(call, 0);
     return launch(call, config ? stream_meant(call, config->hStream) : NULL, call_pointer(call, 1),
-                  call_pointer(call, 2), call_pointer(call, 3), config && !config->numAttrs);
+                  call_pointer(call, 2), call_pointer(call, 3));
 }
 
 /* Their parameters were set by earlier calls, or are for several devices. */
 CUresult hook_launch_unseen(const struct call *call)
 {
-    return launch(call, NULL, NULL, NULL, NULL, false);
+    return launch(call, NULL, NULL, NULL, NULL);
 }

@@ -65,12 +65,7 @@ static void pay_at_exit(void)
     driver_inside = false;
 }
 
-CUresult fence_complete(const struct context *context)
-{
-    return DRIVER(cuCtxWaitEvent)(context->handle, context->fence);
-}
-
-CUresult fence_issue(struct context *context, bool withholds)
+CUresult fence_issue(struct context *context)
 {
     /* Registered this late so that it runs before the handlers that shut CUDA down. */
     if (!fences.exit_hooked && !atomic_exchange(&fences.exit_hooked, true) && atexit(pay_at_exit))
@@ -78,8 +73,8 @@ CUresult fence_issue(struct context *context, bool withholds)
 
     /* A racing thread can only move the event later, which still covers this thread's work. */
     CUresult result = DRIVER(cuCtxRecordEvent)(context->handle, context->fence);
-    if (!result && !withholds)
-        result = fence_complete(context);
+    if (!result)
+        result = DRIVER(cuCtxWaitEvent)(context->handle, context->fence);
     if (result)
         return result;
     if (fences.owed_event != context->fence)

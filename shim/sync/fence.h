@@ -9,10 +9,7 @@
 #include "state/context.h"
 
 /* No capture may be open: see capture_hold_off(). */
-CUresult fence_issue(struct context *context, bool withholds);
-
-/* Makes the wait that a fence has withheld: see lane.h. */
-CUresult fence_complete(const struct context *context);
+CUresult fence_issue(struct context *context);
 
 /* Waits for the work that the fences so far stand for, and for nothing later. */
 void fence_pay(void);

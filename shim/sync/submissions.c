@@ -1,6 +1,5 @@
 #include "sync/submissions.h"
 
-#include "sync/lane.h"
 #include "sync/turnstile.h"
 #include "sync/working.h"
 
@@ -36,8 +35,8 @@ SLOW_PATH static void pass_turnstile(struct stripe *stripe)
     }
 }
 
-/* It is counted before it looks at the turnstile or the lane, whose users look at the count. */
-struct stripe *submissions_enter_on(CUstream lane)
+/* It is counted before it looks at the turnstile, whose holder looks at the count. */
+struct stripe *submissions_enter(void)
 {
     static THREAD_LOCAL struct stripe *own;
     working_join_current();
@@ -45,13 +44,7 @@ struct stripe *submissions_enter_on(CUstream lane)
     stripe->entered++;
     if (turnstile_shut_until)
         pass_turnstile(stripe);
-    lane_enter(lane);
     return stripe;
-}
-
-struct stripe *submissions_enter(void)
-{
-    return submissions_enter_on(NULL);
 }
 
 void submissions_leave(struct stripe *stripe)

@@ -1,6 +1,7 @@
 /*
  * Every call that gives the GPU work passes here. They are counted, so that a free can tell that
- * nothing has been submitted since the last one. Nothing here takes a lock.
+ * nothing has been submitted since the last one. Nothing here takes a lock, but a call may wait at
+ * sync/turnstile.h.
  */
 #pragma once
 
@@ -11,7 +12,6 @@ CUresult submissions_pass(const struct call *call);
 
 /* The same in two halves, for a caller that has more to do in between. */
 struct stripe *submissions_enter(void);
-struct stripe *submissions_enter_on(CUstream lane); /* for a launch: see lane_enter() */
 void submissions_leave(struct stripe *stripe);
 
 /* How many such calls have returned, and how many have begun. */

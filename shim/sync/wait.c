@@ -2,7 +2,6 @@
 
 #include "driver/own_call.h"
 #include "sync/fence.h"
-#include "sync/lane.h"
 #include "sync/submissions.h"
 
 /* The caller holds off captures in this context, so only another's could object. */
@@ -119,7 +118,6 @@ CUresult own_stream(struct context *context, enum own_stream purpose, CUstream *
 CUresult free_without_waiting(struct context *context, CUdeviceptr address)
 {
     CUstream stream;
-    lane_close();
     CUresult result = own_stream(context, OWN_FOR_SLABS, &stream);
     if (!result)
         result = DRIVER(cuMemFreeAsync)(address, stream);

@@ -5,7 +5,6 @@
 #include "observe/log.h"
 #include "sync/discovery.h"
 #include "sync/fence.h"
-#include "sync/lane.h"
 #include "sync/submissions.h"
 #include "sync/wait.h"
 #include "waits/decision.h"
@@ -66,17 +65,12 @@ static struct free_facts standing_facts(const struct context *context, enum kind
     };
 }
 
-static bool sees_all_work(void)
-{
-    return coverage.level == COVERS_ALL_WORK && coverage.loads == coverage.loads_reviewed;
-}
-
 static struct decision decide(const struct context *context, enum kind kind)
 {
     struct free_facts facts = standing_facts(context, kind);
     facts.is_capturing = capture_is_open();
     facts.visible_work = visible_work_take_reason();
-    if (sees_all_work()) {
+    if (coverage.level == COVERS_ALL_WORK && coverage.loads == coverage.loads_reviewed) {
         uint64_t begun = submissions_begun();
         facts.is_quiet_since_fence =
             last.fence.submitted == begun && last.fence.traffic == traffic();
@@ -127,12 +121,12 @@ SLOW_PATH static CUresult wait_timed(struct context *context, bool is_for_pageab
 }
 
 /* Without the lock. A fence that fails becomes a wait, which reports the fault. */
-static CUresult fence_or_wait(struct context *context, enum wait_reason *reason, bool withholds,
+static CUresult fence_or_wait(struct context *context, enum wait_reason *reason,
                               bool is_for_pageable_memory)
 {
     if (*reason == WAIT_NONE) {
         fence_review_libraries();
-        if (!fence_issue(context, withholds))
+        if (!fence_issue(context))
             return CUDA_SUCCESS;
         *reason = WAIT_FAULT;
     }
@@ -141,25 +135,15 @@ static CUresult fence_or_wait(struct context *context, enum wait_reason *reason,
     return wait_for_context(context);
 }
 
-static void on_fence_unlocking(struct context *context, struct progress progress, uint64_t ticket)
-{
-    if (ticket)
-        lane_withhold_unlocking(context, ticket);
-    else if (sees_all_work() && lane_open() && submissions_begun() != progress.submitted)
-        lane_cancel();
-    last.fence = progress;
-}
-
 static CUresult order_unlocking(struct context *context, enum kind kind, enum wait_reason *reason)
 {
     bool is_for_pageable_memory =
         *reason != WAIT_NONE && context->onlookers && review_onlookers(context, kind);
     struct progress progress = progress_now();
-    uint64_t ticket = sees_all_work() ? lane_ticket() : 0;
     bool may_sync = capture_hold_off(context);
     CUresult result;
     context->ordering++;
-    UNLOCKED(result = may_sync ? fence_or_wait(context, reason, ticket, is_for_pageable_memory)
+    UNLOCKED(result = may_sync ? fence_or_wait(context, reason, is_for_pageable_memory)
                                : dummy_free(context));
     context->ordering--;
     if (!may_sync) {
@@ -168,7 +152,7 @@ static CUresult order_unlocking(struct context *context, enum kind kind, enum wa
     }
     capture_allow(context);
     if (*reason == WAIT_NONE)
-        on_fence_unlocking(context, progress, ticket);
+        last.fence = progress;
     else if (!result)
         on_wait(context, progress);
     return result;

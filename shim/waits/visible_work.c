@@ -120,7 +120,7 @@ static bool begin_if_visible(const struct work *work)
 
 static CUresult attempt(const struct work *work)
 {
-    struct stripe *stripe = submissions_enter_on(work->keeps_order ? work->stream : NULL);
+    struct stripe *stripe = submissions_enter();
     bool visible = begin_if_visible(work);
     CUresult result = driver_forward(work->call);
     if (visible)

@@ -19,7 +19,6 @@ struct work {
     const void *bytes;
     size_t size;
     bool launches;
-    bool keeps_order;  /* a launch that cannot overlap the one before it on its stream */
     CUfunction kernel; /* null if its parameters cannot be seen */
     void **parameters;
 };

@@ -18,7 +18,6 @@ from cases.copies import COPIES
 from cases.gpu import REAL_PROGRAMS
 from cases.guards import GUARDS, NO_DECAY
 from cases.guests import GOOD_GUEST
-from cases.lanes import LANES
 from cases.neighbours import NEIGHBOURS
 from cases.nvtx import NVTX
 from cases.onlookers import ONLOOKERS
@@ -397,7 +396,6 @@ CASES = {
     + RELYING_ON_THE_WAIT
     + WATCH
     + GUARDS
-    + LANES
     + ONLOOKERS
     + TIMED
     + NEVER_WAITING

@@ -31,7 +31,7 @@ client_programs = [
     'scenarios/stored_pointers.c', 'scenarios/streams.c', 'scenarios/textures.c',
     'scenarios/neighbours.c', 'scenarios/onlookers.c', 'scenarios/timed.c',
     'scenarios/handle_reuse.c', 'scenarios/managed_reuse.c',
-    'scenarios/lanes.c', 'scenarios/nccl.c',
+ 'scenarios/nccl.c',
     'scenarios/pinning.c', 'scenarios/staging.c', 'scenarios/staging_upkeep.c',
     'scenarios/unhooked.c', 'scenarios/exposures.c', 'scenarios/missed_ends.c', 'scenarios/owed.c',
     'scenarios/simulated_addresses.c', 'scenarios/upkeep.c', 'scenarios/waits.c',
