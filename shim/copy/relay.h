@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { RELAY_PIECE = 256 << 10, RELAY_SLOTS = 32, RELAY_RING = RELAY_SLOTS * RELAY_PIECE };
+enum { RELAY_PIECE = 256 << 10, RELAY_SLOTS = 64, RELAY_RING = RELAY_SLOTS * RELAY_PIECE };
 
 /* Set the first five, and leave the rest zero. Counts are of pieces. */
 struct relay {
