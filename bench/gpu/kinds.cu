@@ -57,6 +57,8 @@ static Row managed(const std::string &name, size_t bytes, int touches, size_t st
         unsigned *words;
         Sum read = 0;
         check(cudaMallocManaged(&words, bytes));
+        if (sum && bytes <= MIB) // the driver recycles these as they are
+            memset(words, 0, bytes);
         if ((touches & HOST_WRITES) && stride == 1)
             memset(words, 1, bytes);
         else if (touches & HOST_WRITES)

@@ -60,7 +60,8 @@ STAGING = [
         sim_env={"SIMCUDA_UPLOAD_BUFFER": "64M"},
         gpu=False,
     ),
-    case("large_copy_does_not_wait_for_another_threads_stream"),
+    # The real driver does hold other threads up then.
+    case("large_copy_does_not_wait_for_another_threads_stream", gpu=False),
     case("threads_make_large_copies_at_once", "staged.copies>=1"),
     case("refused_large_copy_moves_no_byte", staged(0)),
     case("large_download_reports_a_kernels_fault", staged(1)),

@@ -20,7 +20,7 @@ def counted(name: str, expect: str) -> list[Case]:
     """On a GPU, other processes' memory changes after how many frees a size is pooled."""
     return [
         kept(name, expect, gpu=False),
-        variant(f"{name}_on_a_gpu", name, sim=False, ways=(*BARE, *AUTO)),
+        variant(f"{name}_on_a_gpu", name, sim=False, ways=(*BARE, *AUTO), may_warn="driver: gpu"),
     ]
 
 
