@@ -167,6 +167,12 @@ static const struct pool_backend backend = {
     .cache_closed = work_on_cache_closed,
 };
 
+struct budget *machine_device(struct machine *machine, uint64_t number)
+{
+    struct budget *device = number - 1 < MAX_DEVICES ? &machine->budgets.devices[number - 1] : NULL;
+    return device && device->total ? device : NULL;
+}
+
 struct model_context *machine_find_context(struct machine *machine, uint64_t number)
 {
     FOR_EACH_MODEL_CONTEXT (context, machine)

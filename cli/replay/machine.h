@@ -17,6 +17,9 @@ struct pool *machine_pool(struct machine *machine, const struct allocation *bloc
 struct model_context *machine_find_context(struct machine *machine, uint64_t number);
 
 /* Its slabs vanish, with any blocks in them. */
+/* By its ordinal plus one. Null if the trace has named no such device. */
+struct budget *machine_device(struct machine *machine, uint64_t number);
+
 /* Makes an empty slab of an array or a mapped range that was freed, if the cache has room. */
 bool machine_adopt(struct pool *pool, uint64_t size, uint64_t shape);
 

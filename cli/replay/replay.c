@@ -1,6 +1,7 @@
 #include "replay/replay.h"
 
 #include "replay/settings.h"
+#include "replay/shapes.h"
 
 #include <string.h>
 
@@ -223,17 +224,10 @@ static void trim(struct replay *replay, bool graphs)
     }
 }
 
-/* Null if the trace has named no such device. */
-static struct budget *device_numbered(struct machine *machine, uint64_t number)
-{
-    struct budget *device = number - 1 < MAX_DEVICES ? &machine->budgets.devices[number - 1] : NULL;
-    return device && device->total ? device : NULL;
-}
-
 static void squeeze(struct machine *machine, const uint64_t *numbers)
 {
     struct model_context *context = machine_find_context(machine, numbers[1]);
-    if (!device_numbered(machine, numbers[0]) || numbers[2] > SQUEEZE_BY_FORCE)
+    if (!machine_device(machine, numbers[0]) || numbers[2] > SQUEEZE_BY_FORCE)
         return;
     budgets_squeeze(&machine->budgets, (int)numbers[0] - 1, numbers[2] != SQUEEZE_NOT);
     if (context)
@@ -256,40 +250,6 @@ static void follow_slab(struct machine *machine, const struct event *event)
         else if (slab->missing)
             holes_restore_unlocking(pool, slab);
         return;
-    }
-}
-
-/* Null if the numbers make no sense. */
-static struct pool *pool_of_shape(struct replay *replay, const uint64_t *numbers)
-{
-    uint8_t device = (uint8_t)(numbers[0] >> 8), backing = (uint8_t)numbers[0];
-    if (backing >= BACKINGS || !backing_has_shapes(&backings[backing]) ||
-        !device_numbered(&replay->machine, device) || numbers[1] - 1 >= TRACE_MOST_LIVE_BYTES)
-        return NULL;
-    return pool_for(replay, &(struct allocation){.context = (uint32_t)(numbers[0] >> 16),
-                                                 .device = (int16_t)(device - 1),
-                                                 .backing = (int8_t)backing});
-}
-
-/* The free before it and the allocation after it count themselves as the driver's. */
-static void follow_shape(struct replay *replay, const struct event *event)
-{
-    struct counters *counters = &replay->machine.counters;
-    struct pool *pool = pool_of_shape(replay, event->numbers);
-    uint64_t size = event->numbers[1], shape = event->numbers[2];
-    struct slab *slab = pool ? slabs_find_suiting(pool, size, slab_has_shape, shape) : NULL;
-    if (pool && event->fact == FACT_SHED) {
-        policy_begin_free_unlocking(pool, size, false);
-    } else if (pool && event->fact == FACT_KEPT) {
-        if (machine_adopt(pool, size, shape) && counters->driver_frees)
-            counters->driver_frees--;
-    } else if (slab && event->fact == FACT_TAKEN) {
-        slabs_drop(pool, slab);
-        counters->pool_hits++;
-        counters->driver_allocs--;
-    } else if (slab) {
-        slabs_drop(pool, slab);
-        counters->driver_frees++;
     }
 }
 
@@ -320,7 +280,7 @@ static void take_fact(struct replay *replay, const struct event *event)
     case FACT_RECLAIMED:
         takes_forget(&replay->takes, event->thread);
         if (machine->follows_run || !numbers[2])
-            reclaim(machine, &(struct shortage){.device = device_numbered(machine, numbers[0]),
+            reclaim(machine, &(struct shortage){.device = machine_device(machine, numbers[0]),
                                                 .round = (unsigned)numbers[1]});
         break;
     case FACT_SQUEEZED:
@@ -360,7 +320,8 @@ static void take_fact(struct replay *replay, const struct event *event)
     case FACT_TAKEN:
     case FACT_DISCARDED:
     case FACT_SHED:
-        follow_shape(replay, event);
+        if (replay->options.pool)
+            shapes_follow(machine, event);
         break;
     case FACT_MISSING:
     case FACTS_END:

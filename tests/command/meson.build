@@ -16,7 +16,8 @@ foreach file : run_command(python, command_runner, '--sources', kwargs: from_roo
   import('fs').read(file)
 endforeach
 foreach name : run_command(python, command_runner, '--list', kwargs: from_root).stdout().split()
-  is_long = name.startswith('page_') or name.contains('ten_million') or name.contains('googletest')
+  is_long = (name.startswith('page_') or name.contains('ten_million') or
+    name.contains('googletest') or name.contains('random') or name.contains('twenty_times'))
   suite = name.startswith('python_') ? 'python' : 'cli' # these preload the library into Python
   test(name, python, suite: is_long ? [suite, 'long'] : suite,
     timeout: 600, workdir: meson.project_source_root(),
