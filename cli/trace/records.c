@@ -65,8 +65,7 @@ static uint64_t step_at(const struct records *self, unsigned index, uint64_t *la
 
 static void add(struct records *self, struct live *live, struct allocation *block)
 {
-    if (block->kind != KIND_MAPPED && block->kind != KIND_ARRAY &&
-        block->address + block->size < block->address)
+    if (!kind_has_handles(block->kind) && block->address + block->size < block->address)
         decoder_refuse(&self->record, "%#" PRIx64 " reaches past the last address", block->address);
     if (live_find(live, block->kind, block->address))
         decoder_refuse(&self->record, "%#" PRIx64 " is allocated while it is live", block->address);

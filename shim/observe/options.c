@@ -17,7 +17,7 @@ const struct option_spec option_specs[] = {
      "What goes to standard error. info adds whether cupool pools, why frees have begun to wait, "
      "and what is live, cached and parked when memory runs out."},
     {"CUPOOL_DISABLE", OPTION_CHOICE, FIELD(disable), SWITCH, "0", "1 or 0",
-     "Do nothing at all: no pool, no records, no statistics."},
+     "Behave as if cupool were absent: no pool, no records, no statistics."},
     {"CUPOOL_POOL", OPTION_CHOICE, FIELD(pool), SWITCH, "on", "on or off",
      "With off, every call goes to the driver and is only recorded."},
     {"CUPOOL_FREE", OPTION_CHOICE, FIELD(free_mode), "auto wait defer no-pageable/no_pageable",
