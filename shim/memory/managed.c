@@ -160,7 +160,7 @@ uint64_t managed_mark(uint64_t address)
     struct record *record = table_find(&state.table, address);
     if (record)
         record->is_marked = true;
-    uint64_t size = pooled_block_at(address) ? record->size : 0;
+    uint64_t size = record && record->block && record->kind == KIND_MANAGED ? record->size : 0;
     state_unlock();
     return size;
 }

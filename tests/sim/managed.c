@@ -116,14 +116,14 @@ ENTRY(cuMemRangeGetAttributes, 8000, CONTEXT,
 }
 
 /* Managed memory is ordinary host memory here, so Linux would say that the host has all of it. */
-__attribute__((visibility("default"))) int mincore(void *start, size_t size, unsigned char *pages)
+__attribute__((visibility("default"))) int mincore(void *start, size_t len, unsigned char *vec)
 {
     static struct entry entry = {.name = "mincore", .needs = ANYTIME};
     entry_begin(&entry);
     const struct block *block = space_block_at((uintptr_t)start);
     bool is_managed = block && block->chunk->origin.managed;
     if (is_managed)
-        memset(pages, block->chunk->is_on_host, (size + PAGE - 1) / PAGE);
+        memset(vec, block->chunk->is_on_host, (len + PAGE - 1) / PAGE);
     entry_end(&entry);
-    return is_managed ? 0 : (int)syscall(SYS_mincore, start, size, pages);
+    return is_managed ? 0 : (int)syscall(SYS_mincore, start, len, vec);
 }

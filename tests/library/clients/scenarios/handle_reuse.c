@@ -129,7 +129,7 @@ static struct parts build(bool reserves_first)
 }
 
 /* Releases the handle before the unmapping, after it, or last. */
-static void take_apart(struct parts parts, int release_at)
+static void take_apart(struct parts parts, unsigned release_at)
 {
     if (release_at == 0)
         OK(cuMemRelease(parts.handle));
