@@ -141,7 +141,7 @@ ENDS = [
         "address_gets_a_new_owner_before_its_free_has_returned",
         ways=BARE + AUTO,
         preload=("cupool", "@libslow_free.so"),
-        expect="kinds.managed.live_bytes==3M",
+        expect="kinds.managed.live_bytes==768K",
     ),
     missed("address_of_an_unseen_free_gets_a_new_record", "kinds.managed.live_bytes==3M"),
     missed("slab_may_lie_on_the_address_of_an_unseen_free", "kinds.managed.live_blocks==0"),

@@ -118,6 +118,8 @@ SCENARIO(memory_can_be_unmapped_after_a_free)
     CUdeviceptr block = mapped_block(2 * MIB);
     read_slowly_then_free(block);
     OK(cuMemUnmap(block, 2 * MIB));
+    /* This makes cupool unmap for real. */
+    CHECK(cuMemRetainAllocationHandle(&(CUmemGenericAllocationHandle){0}, (void *)block));
     EQUAL(peek(gpu.result), 7);
 }
 

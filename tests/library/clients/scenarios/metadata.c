@@ -308,16 +308,17 @@ static void free_the_leaving_block(void)
     leaving = 0;
 }
 
+/* The free of a larger block would be measured, which keeps the other thread out. */
 SCENARIO(address_gets_a_new_owner_before_its_free_has_returned)
 {
     gpu_open();
-    CUdeviceptr old = managed_block(4 * MIB), block;
+    CUdeviceptr old = managed_block(MIB), block;
     leaving = old;
     pthread_t freeing = start_thread(free_the_leaving_block);
-    while ((block = managed_block(3 * MIB)) != old && leaving) {
+    while ((block = managed_block(768 * KIB)) != old && leaving) {
         OK(cuMemFree(block));
         sleep_ms(5);
     }
     join_thread(freeing);
-    check_extent(block, 3 * MIB);
+    check_extent(block, 768 * KIB);
 }
