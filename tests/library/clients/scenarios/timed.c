@@ -43,6 +43,8 @@ SCENARIO(each_kind_of_memory_call_is_timed)
         OK(cuArrayDestroy(new_array(16)));
     for (int i = 0; i < 4; i++)
         OK(cuMemFreeAsync(ordered_block(KIB), gpu.first));
-    OK(cuMemHostUnregister(registered_block(HOST_BYTES)));
+    void *registered = registered_block(HOST_BYTES);
+    OK(cuMemHostUnregister(registered));
+    free(registered);
     OK(cuMemUnmap(mapped_block(2 * MIB), 2 * MIB));
 }
