@@ -75,10 +75,10 @@ uint64_t handles_take(struct pool *pool, struct slab *slab)
     return end_slab(pool, slab, FACT_TAKEN);
 }
 
-uint64_t handles_discard(struct pool *pool, struct slab *slab)
+void handles_discard(struct pool *pool, struct slab *slab)
 {
     state.table.counters.driver_frees++;
-    return end_slab(pool, slab, FACT_DISCARDED);
+    end_slab(pool, slab, FACT_DISCARDED);
 }
 
 bool handles_include(enum backing_id backing, uint64_t handle)

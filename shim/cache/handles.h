@@ -21,9 +21,9 @@ void handles_shed_unlocking(struct context *context, enum backing_id backing, ui
 /* Makes a slab for a record that has left the table. Null if the driver is to free it after all. */
 struct slab *handles_keep(struct context *context, enum backing_id backing, struct record *record);
 
-/* Both end the slab and return its handle: for a new record, and for the driver to free. */
+/* Both end the slab. Its handle is for a new record, or left for the driver to free. */
 uint64_t handles_take(struct pool *pool, struct slab *slab);
-uint64_t handles_discard(struct pool *pool, struct slab *slab);
+void handles_discard(struct pool *pool, struct slab *slab);
 
 /* Whether that handle is cached. It looks at each, so it is for calls that are about to fail. */
 bool handles_include(enum backing_id backing, uint64_t handle);

@@ -20,7 +20,10 @@ static struct {
 /* A freed block that is being cleared is touched as well. */
 static uint64_t live_bytes(void)
 {
-    uint64_t bytes = state.table.counters.kinds[KIND_MANAGED].live_bytes + managed.has_variable;
+    const struct usage *usage = &state.table.counters.kinds[KIND_MANAGED];
+    uint64_t bytes = usage->live_bytes + managed.has_variable;
+    if (!usage->allocs)
+        return bytes;
     FOR_EACH_CONTEXT (context)
         bytes += policy_being_cleared(&context->pools);
     return bytes;

@@ -12,9 +12,7 @@ static bool is_needed(CUdeviceptr page)
 {
     state_lock();
     const struct span *before = table_find_span(&state.table, page - 1, 1);
-    bool is_behind_pinned =
-        before &&
-        (before->record ? before->record->kind : backings[before->backing].kind) == KIND_PINNED;
+    bool is_behind_pinned = before && span_kind(before) == KIND_PINNED;
     bool is_free = !table_find_span(&state.table, page, POOL_PAGE);
     state_unlock();
     return is_behind_pinned && is_free;

@@ -32,17 +32,16 @@ CUresult hook_alloc_pitch(const struct call *call)
                          call->word[3], call_unsigned(call, 4));
 }
 
-CUresult hook_host_alloc(const struct call *call)
+FAST_PATH CUresult hook_host_alloc(const struct call *call)
 {
     unsigned flags = call_unsigned(call, 2);
-    return alloc_request(REQUEST(call, .kind = KIND_PINNED,
-                                 .backing = backing_for_host_alloc(flags),
-                                 .reach = reach_if(call, flags & CU_MEMHOSTALLOC_DEVICEMAP)));
+    return alloc_pinned(REQUEST(call, .kind = KIND_PINNED, .backing = backing_for_host_alloc(flags),
+                                .reach = reach_if(call, flags & CU_MEMHOSTALLOC_DEVICEMAP)));
 }
 
 CUresult hook_alloc_host(const struct call *call)
 {
-    return alloc_request(REQUEST(call, .kind = KIND_PINNED, .backing = BACKING_ALLOC_HOST));
+    return alloc_pinned(REQUEST(call, .kind = KIND_PINNED, .backing = BACKING_ALLOC_HOST));
 }
 
 FAST_PATH CUresult hook_alloc_async(const struct call *call)
@@ -116,7 +115,7 @@ FAST_PATH CUresult hook_free_async(const struct call *call)
     return free_request(call, KIND_DEVICE, call_stream(call, 1));
 }
 
-CUresult hook_free_host(const struct call *call)
+FAST_PATH CUresult hook_free_host(const struct call *call)
 {
     return free_request(call, KIND_PINNED, NULL);
 }

@@ -386,6 +386,24 @@ CUresult alloc_device(const struct call *call, void *out, uint64_t size)
     return reused ? CUDA_SUCCESS : alloc_device_slowly(call, out, size);
 }
 
+SLOW_PATH static CUresult alloc_request_slowly(struct request request)
+{
+    return alloc_request(&request);
+}
+
+/* It pays for the same reason as attempt(). */
+CUresult alloc_pinned(const struct request *request)
+{
+    struct context *context = discover_current_lock();
+    bool reused = context && request->size && request->out && request->backing != NOT_POOLED &&
+                  alloc_reuse_unlocking(context, request);
+    bool is_in_sight = reused && visible_is_reachable();
+    context_unlock(context);
+    if (is_in_sight)
+        fence_pay();
+    return reused ? CUDA_SUCCESS : alloc_request_slowly(*request);
+}
+
 /* The pitch that the driver would choose, or zero for a request that is the driver's to judge. */
 static uint64_t pitch_for(size_t width, unsigned element_size)
 {

@@ -20,9 +20,10 @@ struct request {
     uint32_t guard; /* bytes behind the block, which `call` asks for too */
 };
 
-/* These three without the state's lock. */
+/* These four without the state's lock. */
 CUresult alloc_request(const struct request *request);
 CUresult alloc_device(const struct call *call, void *out, uint64_t size);
+CUresult alloc_pinned(const struct request *request);
 CUresult alloc_pitched(const struct call *call, CUdeviceptr *out, size_t *pitch, size_t width,
                        size_t height, unsigned element_size);
 

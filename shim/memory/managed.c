@@ -148,10 +148,15 @@ void managed_stop_reuse(void)
     managed.is_stopped = true;
 }
 
+static bool is_pooled(const struct record *record)
+{
+    return record && record->block && record->kind == KIND_MANAGED;
+}
+
 static struct record *pooled_block_at(uint64_t address)
 {
     struct record *record = table_find(&state.table, address);
-    return record && record->block && record->kind == KIND_MANAGED ? record : NULL;
+    return is_pooled(record) ? record : NULL;
 }
 
 uint64_t managed_mark(uint64_t address)
@@ -160,7 +165,7 @@ uint64_t managed_mark(uint64_t address)
     struct record *record = table_find(&state.table, address);
     if (record)
         record->is_marked = true;
-    uint64_t size = record && record->block && record->kind == KIND_MANAGED ? record->size : 0;
+    uint64_t size = is_pooled(record) ? record->size : 0;
     state_unlock();
     return size;
 }

@@ -92,6 +92,11 @@ struct record {
     bool is_marked : 1; /* managed memory that can never be like new again */
 };
 
+static inline enum kind span_kind(const struct span *span)
+{
+    return span->record ? span->record->kind : backings[span->backing].kind;
+}
+
 /* A null stream is a capturing one. */
 static inline void record_set_home(struct record *record, struct stream *stream)
 {

@@ -44,7 +44,7 @@ bool visible_is_live(void)
 
 static bool is_visible(const struct span *span)
 {
-    return kind_is_visible(span->record ? span->record->kind : backings[span->backing].kind);
+    return kind_is_visible(span_kind(span));
 }
 
 static bool any_visible_in(uint64_t base, uint64_t end)
