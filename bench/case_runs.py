@@ -35,14 +35,14 @@ class Outcome:
 
 def entry_for(case: Case, way: Way, build: Path) -> Entry | str:
     """How to start the way, or why this machine cannot."""
-    settings = way.settings
+    settings = (case.settings if way.preloaded else {}) | way.settings
     if case.needs_torch:
         if not importlib.util.find_spec("torch"):
             return "Python has no torch"
         command = [sys.executable, "-m", "bench.gpu.torch_cases"]
         settings = settings | python_path()
     else:
-        command = [str(build / "bench/limits/cases")]
+        command = [str(build / "bench" / case.program)]
         if not Path(command[0]).exists():
             return "its program is not built"
     return Entry(way.name, [*command, case.name, *case.arguments], way.library_in(build), settings)
@@ -106,10 +106,11 @@ def note(result: Result, case: Case, way: str, outcome: Outcome) -> None:
     if outcome.stats:
         result.stats[way] = outcome.stats
     failure = outcome.failure
-    for name in () if failure else (measure.name for measure in case.measures):
-        if name == "compactions":
+    for measure in () if failure else case.measures:
+        name = measure.name
+        if measure.is_statistic:
             result.note_measure(name, way, outcome.stats.get(name, 0))
-        elif way not in result.measures.get(name, {}):
+        elif way not in result.measures.get(name, {}) and not (measure.is_ours and way == "bare"):
             failure = f"it printed no figure {name!r}"
     if failure:
         result.failed[way] = f"{failure}\n{said}".strip()

@@ -8,7 +8,7 @@ A case has the GPU to itself and takes no turns. It prints `@figure NAME VALUE`,
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from bench.results import Result
 from bench.targets import Verdict, figure
@@ -50,13 +50,15 @@ SERVED_SOON = Bound(
 
 @dataclass(frozen=True)
 class Measure:
-    name: str  # as the program prints it, or a key of CUPOOL_STATS
+    name: str  # as the program prints it
     title: str
     unit: str = ""
     bound: Bound | None = None
+    is_statistic: bool = False  # the name is a key of CUPOOL_STATS
+    is_ours: bool = False  # the bare driver has no such figure
 
     def show(self, value: float) -> str:
-        number = figure(value) if self.unit == "ms" else f"{value:,.0f}"
+        number = figure(value) if self.unit in ("ms", "%") else f"{value:,.0f}"
         return f"{number} {self.unit}".strip()
 
 
@@ -69,6 +71,8 @@ class Case:
     runs_bare: bool = True
     timeouts: int = 1  # how many times --timeout a way may take
     at_once: bool = False  # its ways may share the GPU, since no figure is of time or of room
+    program: str = "limits/cases"
+    settings: dict[str, str] = field(default_factory=dict)  # for cupool
 
 
 def fits(title: str) -> Measure:
@@ -152,6 +156,7 @@ COMPACTION = (
                 "compactions",
                 "Compactions with no wrong word",
                 bound=at_least(COMPACTIONS, f"survives {COMPACTIONS:,} compactions"),
+                is_statistic=True,
             ),
             Measure(
                 "opened",
@@ -164,14 +169,14 @@ COMPACTION = (
     ),
     Case(
         "torch_compacted",
-        (Measure("compactions", "Compactions", bound=at_least(1, "is compacted in training")),),
+        (Measure("compactions", "Compactions", bound=at_least(1, "is compacted in training"), is_statistic=True),),
         needs_torch=True,
         timeouts=2,
         at_once=True,
     ),
 )
-# One way's figure differs by about this much from one process to the next.
-NO_SLOWER = bare_times(1.15)
+# The medians of two series of the very same copies differ by a few percent.
+NO_SLOWER = bare_times(1.05)
 
 
 def both_ways(setting: str, title: str, is_large: bool = False) -> Iterator[Measure]:
@@ -197,12 +202,81 @@ COPIES = (
             *both_ways("crowded", "64 MiB while all other CPUs are busy"),
             *both_ways("handler", "64 MiB with a `SIGSEGV` handler"),
         ),
+        runs_bare=False,
     ),
     one_call("only_copy", "A program's only download, of 64 MiB", NO_SLOWER),
     one_call("first_pinning", "Allocating 1 GiB of pinned memory", as_fast(6)),
 )
+BY_ITSELF, MANUAL = {"CUPOOL_SLEEP": "1s"}, {"CUPOOL_SLEEP": "manual"}
+RETURNED = Measure("returned", "Share of it returned", "%", at_least(98, "returns at least 98%"))
+SERVER = (Measure("allocated", "Reserved by PyTorch", "MiB"), RETURNED)
+SLEEP = (
+    *(
+        Case(name, SERVER, needs_torch=True, runs_bare=False, timeouts=2, settings=BY_ITSELF)
+        for name in ("sleeping_server", "sleeping_server_expandable")
+    ),
+    Case(
+        "sleeping_program",
+        (replace(RETURNED, title="Share of its vectors' bytes returned"),),
+        runs_bare=False,
+        program="gpu/sleeping_program",
+        settings={"CUPOOL_SLEEP": "500ms"},
+    ),
+    Case(
+        "waking_16GiB",
+        (
+            Measure("sleep", "Going to sleep", "ms", is_ours=True),
+            Measure(
+                "wake",
+                "Waking; bare, a pinned copy",
+                "ms",
+                Bound("at least 85% of the pinned rate", lambda ours, bare: 0.85 * ours <= bare),
+            ),
+        ),
+        settings=MANUAL,
+    ),
+    Case(
+        "first_sleep",
+        (Measure("round", "4 GiB out and in; bare, by a checkpoint", "ms", as_fast(5)),),
+        settings=MANUAL,
+    ),
+    Case(
+        "many_sleeps",
+        (
+            Measure("sleeps", "Sleeps", bound=at_least(200, "sleeps 200 times"), is_statistic=True),
+            Measure("host", "Growth on the host", "MiB", bare_plus(2, "MiB")),
+            Measure("device", "Growth on the device", "MiB", bare_plus(0, "MiB")),
+        ),
+        needs_torch=True,
+        timeouts=3,
+        settings=MANUAL,
+    ),
+    Case(
+        "two_sleepers",
+        (Measure("answered", "Requests answered", bound=at_least(12, "answers all 12")),),
+        runs_bare=False,
+        timeouts=2,
+        settings={"CUPOOL_SLEEP": "200ms"},
+    ),
+    Case(
+        "spilled_training",
+        (
+            Measure("need", "Peak live", "MiB"),
+            Measure(
+                "peak_spilled_bytes",
+                "Bytes spilled",
+                bound=at_least(1, "trains while it spills"),
+                is_statistic=True,
+            ),
+            Measure("step", "A step; bare, with all the room", "ms"),
+        ),
+        needs_torch=True,
+        timeouts=2,
+        settings={"CUPOOL_SPILL": "16G"},
+    ),
+)
 # Each group is a table, and its name selects its cases.
-GROUPS = {"capacity": CAPACITY, "latency": LATENCY, "compaction": COMPACTION, "copies": COPIES}
+GROUPS = {"capacity": CAPACITY, "latency": LATENCY, "compaction": COMPACTION, "copies": COPIES, "sleep": SLEEP}
 CASES = {case.name: case for group in GROUPS.values() for case in group}
 
 

@@ -208,6 +208,13 @@ TARGETS: list[Target] = [
         other="own",
         control="own_again",
     ),
+    WithinNoise(
+        "resnet|transformer",
+        "ready to sleep, not slower than with no preload",
+        way="own_awake",
+        other="own",
+        control="own_again",
+    ),
     NearBarePeak("resnet|transformer|cupy_stencil|thrust_pipeline"),
     *(
         AtMost(row, limit, direct("auto"), "the direct call")

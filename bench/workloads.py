@@ -71,6 +71,7 @@ OWN = Way("own", "own pool", arguments=("--own-pool",))
 # What this differs by is the noise in which the preload's cost to a pool's owner is judged.
 OWN_AGAIN = Way("own_again", "own pool again", arguments=OWN.arguments)
 OWN_PRELOADED = Way("own_preloaded", "own pool, preloaded", True, OWN.arguments)
+OWN_AWAKE = Way("own_awake", "own pool, ready to sleep", True, OWN.arguments, {"CUPOOL_SLEEP": "1h"})
 OWN_HISTORY = Way("own_history", "own pool, history", arguments=(*OWN.arguments, "--history"))
 EXPANDABLE = Way(
     "expandable",
@@ -93,7 +94,7 @@ BASIC = (BARE, AUTO, WAIT)
 CONTROLLED = (BARE, BARE_AGAIN, AUTO)
 POOLS = (*BASIC, API, API_OPENED, ASYNC, ASYNC_TUNED, CUB, RMM)
 FRAMEWORK = (*BASIC, OWN, OWN_AGAIN, OWN_PRELOADED)
-PYTORCH = (*BASIC, PLUGIN, PLUGIN_OPENED, OWN, OWN_AGAIN, OWN_PRELOADED, EXPANDABLE, UNCACHED)
+PYTORCH = (*BASIC, PLUGIN, PLUGIN_OPENED, OWN, OWN_AGAIN, OWN_PRELOADED, OWN_AWAKE, EXPANDABLE, UNCACHED)
 
 
 @dataclass(frozen=True)

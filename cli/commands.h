@@ -4,6 +4,8 @@
 int run_main(int count, char **words);
 int top_main(int count, char **words);
 int metrics_main(int count, char **words);
+int sleep_main(int count, char **words);
+int wake_main(int count, char **words);
 int info_main(int count, char **words);
 int compare_main(int count, char **words);
 int check_main(int count, char **words);

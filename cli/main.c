@@ -18,6 +18,8 @@ static const struct command {
     {"diff", diff_main, "What grew between two traces or baselines, and where?"},
     {"top", top_main, "Watch the memory of your running processes"},
     {"metrics", metrics_main, "Print their figures for Prometheus"},
+    {"sleep", sleep_main, "Have a process lend its GPU memory to others"},
+    {"wake", wake_main, "Have it take that memory back"},
     {"info", info_main, "Show the driver, the devices and the options in force"},
     {"pytest-sites", pytest_sites_main, NULL},
     {0},

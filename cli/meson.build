@@ -30,7 +30,7 @@ wheel_run_path = is_wheel ? ',-rpath,${ORIGIN}/lib' : ''
 
 command = executable('cupool',
   'main.c', 'check.c', 'compare.c', 'diff.c', 'info.c', 'metrics.c', 'replay.c', 'report.c',
-  'pytest_sites.c', 'run.c', 'top.c',
+  'pytest_sites.c', 'run.c', 'sleep.c', 'top.c',
   'common/child.c', 'common/encoding.c', 'common/field.c', 'common/files.c', 'common/flags.c',
   'common/frameworks.c', 'common/library.c', 'common/list.c', 'common/replace.c', 'common/text.c',
   'common/tree.c',

@@ -83,13 +83,13 @@ static json_t *process_as_json(const struct process *process)
     json_object_del(statistics, "scopes");
     if (process->is_old)
         json_object_del(statistics, "failed_allocs");
-    return json_pack("{si sI so so ss sf so so so}", "pid", process->pid, "uid",
+    return json_pack("{si sI so so ss sb sf so so so}", "pid", process->pid, "uid",
                      (json_int_t)process->user, "command", words, "rank",
                      process->has_rank ? json_integer((json_int_t)process->rank) : json_null(),
-                     "state", process->state, "age_seconds", round(process->age * 1000) / 1000,
-                     "per_second", rates, "devices",
-                     process->is_old ? json_null() : devices_as_json(process), "statistics",
-                     statistics);
+                     "state", process->state, "is_asleep", process_is_asleep(process),
+                     "age_seconds", round(process->age * 1000) / 1000, "per_second", rates,
+                     "devices", process->is_old ? json_null() : devices_as_json(process),
+                     "statistics", statistics);
 }
 
 static void print_json(bool on_one_line)

@@ -43,7 +43,8 @@ typedef enum cupool_status {
     CUPOOL_ERROR_NO_DRIVER = 5,     /* there is no libcuda.so.1, or no GPU */
     CUPOOL_ERROR_DRIVER = 6,        /* see cupool_driver_error() */
     CUPOOL_ERROR_DISABLED = 7,      /* by CUPOOL_DISABLE, or in a forked child */
-    CUPOOL_ERROR_REENTERED = 8      /* called from inside a driver call that cupool is making */
+    CUPOOL_ERROR_REENTERED = 8,     /* called from inside a driver call that cupool is making */
+    CUPOOL_ERROR_STAYS_AWAKE = 9    /* see cupool_sleep_report.obstacle */
 } cupool_status;
 
 /* A constant sentence; never null. */
@@ -212,6 +213,31 @@ cupool_status cupool_collect(void);
  */
 cupool_status cupool_trim(unsigned flags, uint64_t *released);
 
+/* ---- Sleep. It needs CUPOOL_SLEEP, and is new in the symbol version CUPOOL_0.2. ---- */
+
+typedef struct cupool_sleep_report {
+    const char *obstacle; /* why the process stays awake, as a constant text; null if it sleeps */
+    uint64_t moved_bytes; /* that are on the host now */
+
+    /* What stays on the device, by its reason. */
+    uint64_t exported_bytes, stream_ordered_bytes, array_bytes, managed_bytes;
+    uint64_t other_bytes; /* that the driver had to allocate itself */
+} cupool_sleep_report;
+
+/*
+ * Moves the process's device memory to the host, and frees it on the device. It first waits for all
+ * work, for up to CUPOOL_PATIENCE, and holds up other threads' CUDA calls meanwhile. Any thread's
+ * next call that needs the memory wakes the process. One that is asleep already only reports.
+ * `report` may be null; it is filled for CUPOOL_ERROR_STAYS_AWAKE too.
+ */
+cupool_status cupool_sleep(cupool_sleep_report *report, size_t report_size);
+
+/*
+ * Brings the memory back now, if the process is asleep. Without room for it within
+ * CUPOOL_WAKE_TIMEOUT this gives CUPOOL_ERROR_OUT_OF_MEMORY, and the process sleeps on, whole.
+ */
+cupool_status cupool_wake(void);
+
 /* ---- Statistics. These need no driver and no GPU. ---- */
 
 /* Bytes are requested bytes. Peaks are since the last cupool_reset_peak(). */
@@ -227,6 +253,7 @@ typedef struct cupool_statistics {
     uint64_t fences, quiet_frees, parks, waits;
     uint64_t bad_frees, wrong_sizes, stale_records;
     uint64_t compactions;
+    uint64_t sleeps, wakes, sleeping_bytes, spilled_bytes, peak_spilled_bytes;
 } cupool_statistics;
 
 cupool_status cupool_get_statistics(cupool_statistics *statistics, size_t statistics_size);
@@ -336,6 +363,8 @@ typedef struct cupool_api {
     cupool_status (*journal_take)(cupool_journal *, cupool_event **, size_t *);
     cupool_status (*journal_end)(cupool_journal *);
     cupool_status (*journal_sites)(uint64_t *, char **);
+    cupool_status (*sleep)(cupool_sleep_report *, size_t);
+    cupool_status (*wake)(void);
 } cupool_api;
 
 /* Null if cupool is disabled. */

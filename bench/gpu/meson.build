@@ -2,7 +2,8 @@ gpu_benchmarks = []
 bench_headers = files('allocators.cuh', 'bypass.cuh', 'mix.cuh', 'turns.cuh',
   '../../include/cupool.h')
 foreach name : nvcc.found() ? ['async_pairs', 'camera_threads', 'kinds', 'launches',
-                               'many_streams', 'mixed_pairs', 'pairs', 'thrust_pipeline'] : []
+                               'many_streams', 'mixed_pairs', 'pairs', 'sleeping_program',
+                               'thrust_pipeline'] : []
   gpu_benchmarks += custom_target(name, input: name + '.cu', output: name,
     command: nvcc_command + ['-I' + meson.project_source_root() / 'include'],
     depend_files: bench_headers)

@@ -7,22 +7,16 @@ from __future__ import annotations
 
 import argparse
 import contextlib
-import ctypes
-import os
 import time
 from typing import Any
 
 from bench.gpu.frameworks import Pool, transformer
+from bench.gpu.torch_sleep import CASES, find_cupool
 
 MIB = 1 << 20
 PAST_DECAY_SECONDS = 2.5
 TRIM_HOLES = 0x2  # CUPOOL_TRIM_HOLES
 STEPS, STEPS_A_COMPACTION = 18, 3
-
-
-def find_cupool() -> ctypes.CDLL | None:
-    library = os.environ.get("BENCH_LIBRARY")
-    return ctypes.CDLL(library) if library else None
 
 
 def torch_capacity() -> None:
@@ -59,7 +53,7 @@ def torch_compacted() -> None:
 
 
 def main() -> None:
-    cases = {case.__name__: case for case in (torch_capacity, torch_compacted)}
+    cases = {case.__name__: case for case in (torch_capacity, torch_compacted, *CASES)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("name", choices=cases)
     cases[parser.parse_args().name]()

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "case.h"
+#include "support/behind.h"
 #include "support/bytes.h"
 
 #define MOST (256 * MIB)
@@ -18,8 +19,10 @@ enum { COPIERS = 8, MOST_ROUNDS = 41 };
 
 static char *host;
 static CUdeviceptr device;
-static bool is_upload;
+static bool is_upload, is_direct;
 static size_t size;
+static __typeof__(cuMemcpyHtoD) *direct_upload;
+static __typeof__(cuMemcpyDtoH) *direct_download;
 
 static int by_value(const void *a, const void *b)
 {
@@ -29,8 +32,10 @@ static int by_value(const void *a, const void *b)
 /* An upload may return before its last bytes have arrived. */
 static void copy_part(size_t offset, size_t bytes)
 {
-    OK(is_upload ? cuMemcpyHtoD(device + offset, host + offset, bytes)
-                 : cuMemcpyDtoH(host + offset, device + offset, bytes));
+    if (is_upload)
+        OK((is_direct ? direct_upload : cuMemcpyHtoD)(device + offset, host + offset, bytes));
+    else
+        OK((is_direct ? direct_download : cuMemcpyDtoH)(host + offset, device + offset, bytes));
     OK(cuStreamSynchronize(NULL));
 }
 
@@ -64,14 +69,20 @@ static double time_copiers(void)
     return now_ms() - began;
 }
 
+/* The driver's speed differs by a third between processes, so it takes turns within this one. */
 static void report_median(const char *name, double (*time_one)(void))
 {
-    double times[MOST_ROUNDS];
-    size_t rounds = size > USUAL ? 5 : size == USUAL ? 9 : MOST_ROUNDS;
-    for (size_t i = 0; i < rounds; i++)
-        times[i] = time_one();
-    qsort(times, rounds, sizeof *times, by_value);
-    case_figure(name, times[rounds / 2]);
+    double times[2][MOST_ROUNDS];
+    size_t rounds = size > USUAL ? 5 : size == USUAL ? 15 : MOST_ROUNDS;
+    for (size_t i = 0; i < 2 * rounds; i++) {
+        is_direct = i % 2 != i / 2 % 2;
+        times[is_direct][i / 2] = time_one();
+    }
+    for (int way = 0; way < 2; way++)
+        qsort(times[way], rounds, sizeof **times, by_value);
+    case_figure(name, times[false][rounds / 2]);
+    printf("@bare %s %.9g\n", name, times[true][rounds / 2]);
+    is_direct = false;
 }
 
 static void go_both_ways(const char *setting, size_t bytes, double (*time_one)(void))
@@ -79,14 +90,17 @@ static void go_both_ways(const char *setting, size_t bytes, double (*time_one)(v
     static unsigned seed;
     char name[64];
     size = bytes;
-    bytes_fill(host, size, ++seed);
     for (int way = 0; way < 2; way++) {
         is_upload = !way;
-        if (!is_upload)
-            memset(host, 0, size);
         snprintf(name, sizeof name, "%s_%s", is_upload ? "up" : "down", setting);
         report_median(name, time_one);
     }
+    bytes_fill(host, size, ++seed); /* the direct copies would hide a fault of cupool's */
+    is_upload = true;
+    time_one();
+    memset(host, 0, size);
+    is_upload = false;
+    time_one();
     bytes_check(host, size, seed);
 }
 
@@ -129,7 +143,9 @@ static void go_on_a_crowded_host(void)
 SCENARIO(pageable_copies)
 {
     gpu_open();
-    host = bytes_map(MOST);
+    direct_upload = BEHIND(cuMemcpyHtoD);
+    direct_download = BEHIND(cuMemcpyDtoH);
+    host = memset(bytes_map(MOST), 1, MOST);
     device = device_block(MOST);
     go_both_ways("256MiB", MOST, time_a_copy);
     go_both_ways("64MiB", USUAL, time_a_copy);

@@ -28,8 +28,10 @@ static void learn_device(struct replay *replay, int16_t ordinal, uint64_t total)
     budgets_add_device(&machine->budgets, ordinal, total ? total : ASSUMED_DEVICE_MEMORY,
                        replay->is_next_device_integrated);
     const struct budget *budget = &machine->budgets.devices[ordinal];
-    machine->devices[ordinal].capacity =
+    uint64_t room =
         smaller(amount_of(replay->options.limit, budget->total), total ? total : UINT64_MAX);
+    uint64_t spill = amount_of(replay->options.spill, machine->budgets.pinned.total);
+    machine->devices[ordinal].capacity = room + smaller(spill, UINT64_MAX - room);
     machine->last_device = ordinal;
     replay->is_next_device_integrated = false;
 }
@@ -323,6 +325,15 @@ static void take_fact(struct replay *replay, const struct event *event)
         if (replay->options.pool)
             shapes_follow(machine, event);
         break;
+    case FACT_AWAY:
+        counters_set_away(&machine->counters, numbers[0], numbers[1]);
+        break;
+    case FACT_SLEPT:
+        machine->counters.sleeps++;
+        break;
+    case FACT_WOKE:
+        machine->counters.wakes++;
+        break;
     case FACT_MISSING:
     case FACTS_END:
         break;
@@ -386,7 +397,8 @@ static bool leaves_call_open(const struct event *event, bool was_open)
     case EVENT_DONE:
         return was_open;
     case EVENT_FACT:
-        if (event->fact == FACT_HOST_FREE || event->fact == FACT_CACHE_CLOSED)
+        if (event->fact == FACT_HOST_FREE || event->fact == FACT_CACHE_CLOSED ||
+            event->fact == FACT_AWAY)
             return was_open;
         return event->fact == FACT_REFUSED || event->fact == FACT_MISSING ||
                event->fact == FACT_IDLE;

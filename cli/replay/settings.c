@@ -53,7 +53,7 @@ bool settings_pool_alike(const struct options *one, const struct options *other)
            one->compact == other->compact && one->fill == other->fill &&
            one->free_mode == other->free_mode && one->decay == other->decay &&
            one->guard == other->guard && one->fail_at == other->fail_at &&
-           is_same_amount(one->limit, other->limit) &&
+           is_same_amount(one->limit, other->limit) && is_same_amount(one->spill, other->spill) &&
            is_same_amount(one->max_cached, other->max_cached) &&
            is_same_amount(one->max_cached_pinned, other->max_cached_pinned);
 }

@@ -68,6 +68,11 @@ static void set_totals(json_t *object, const struct totals *totals, struct detai
     set_number(object, "frees", totals->frees);
     set_number(object, "driver_allocs", totals->driver_allocs);
     set_number(object, "failed_allocs", totals->failures);
+    set_number(object, "sleeps", totals->sleeps);
+    set_number(object, "wakes", totals->wakes);
+    set_number(object, "wake_ns", totals->wake_ns);
+    set_number(object, "peak_sleeping_bytes", totals->peak_sleeping);
+    set_number(object, "peak_spilled_bytes", totals->peak_spilled);
     set_number(object, "fences", totals->outcomes[OUTCOME_FENCED]);
     set_number(object, "quiet_frees", totals->outcomes[OUTCOME_QUIET]);
     json_t *waits = object_at(object, "waits"), *wait_ns = object_at(object, "wait_ns");

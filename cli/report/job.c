@@ -67,6 +67,11 @@ static void add_totals(struct totals *sum, const struct totals *more)
     sum->frees += more->frees;
     sum->driver_allocs += more->driver_allocs;
     sum->failures += more->failures;
+    sum->sleeps += more->sleeps;
+    sum->wakes += more->wakes;
+    sum->wake_ns = capped_sum(sum->wake_ns, more->wake_ns);
+    sum->peak_sleeping = capped_sum(sum->peak_sleeping, more->peak_sleeping);
+    sum->peak_spilled = capped_sum(sum->peak_spilled, more->peak_spilled);
     spending_add_times(&sum->times, &more->times);
     for (int i = 0; i < OUTCOMES; i++)
         sum->outcomes[i] += more->outcomes[i];

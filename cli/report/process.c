@@ -52,6 +52,21 @@ static void count_alloc(struct process *process, const struct allocation *block)
         process->totals.driver_allocs++;
 }
 
+static void count_fact(struct totals *totals, const struct event *event)
+{
+    if (event->fact == FACT_TAKEN) {
+        totals->driver_allocs -= totals->driver_allocs != 0; /* the next one counts itself */
+    } else if (event->fact == FACT_SLEPT) {
+        totals->sleeps++;
+    } else if (event->fact == FACT_WOKE) {
+        totals->wakes++;
+        totals->wake_ns = capped_sum(totals->wake_ns, event->numbers[1]);
+    } else if (event->fact == FACT_AWAY) {
+        totals->peak_sleeping = larger(totals->peak_sleeping, capped_sum(0, event->numbers[0]));
+        totals->peak_spilled = larger(totals->peak_spilled, capped_sum(0, event->numbers[1]));
+    }
+}
+
 static void count(struct process *process, const struct event *event)
 {
     struct totals *totals = &process->totals;
@@ -65,8 +80,8 @@ static void count(struct process *process, const struct event *event)
         totals->failures++;
     } else if (event->type == EVENT_SLAB && !kind_has_handles(event->block.kind)) {
         totals->driver_allocs++;
-    } else if (event->type == EVENT_FACT && event->fact == FACT_TAKEN) {
-        totals->driver_allocs -= totals->driver_allocs != 0; /* the next one counts itself */
+    } else if (event->type == EVENT_FACT) {
+        count_fact(totals, event);
     } else if (event->type == EVENT_ORDER) {
         totals->outcomes[event->outcome]++;
     } else if (event->type == EVENT_WAIT) {

@@ -12,6 +12,8 @@ enum { SIZE_BINS = 65, MOST_FAILURES = 20, CELLS = 200 };
 /* What adds up over processes. */
 struct totals {
     uint64_t allocs, frees, driver_allocs, failures;
+    uint64_t sleeps, wakes, wake_ns;
+    uint64_t peak_sleeping, peak_spilled; /* of a job: the sums of its processes' peaks */
     uint64_t outcomes[OUTCOMES];
     uint64_t waits[WAIT_REASONS], wait_ns[WAIT_REASONS];
     struct times times;

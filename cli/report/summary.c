@@ -243,6 +243,13 @@ static void write_figures(FILE *to, const json_t *figures)
     if (number_at(figures, "failed_allocs"))
         fprintf(to, "  Failed         %s, which the peaks do not include\n",
                 count_at(figures, "failed_allocs", "allocation"));
+    if (number_at(figures, "sleeps"))
+        fprintf(to, "  Slept          %s, with up to %s on the host; %s took %s\n",
+                count_at(figures, "sleeps", "time"), size_at(figures, "peak_sleeping_bytes"),
+                count_at(figures, "wakes", "wake"), time_at(figures, "wake_ns"));
+    if (number_at(figures, "peak_spilled_bytes"))
+        fprintf(to, "  Spilled        up to %s, on which kernels are slow\n",
+                size_at(figures, "peak_spilled_bytes"));
 }
 
 static void write_process(FILE *to, const json_t *process, const json_t *advice)

@@ -1,1 +1,2 @@
-top_sources = files('exposition.c', 'processes.c', 'reading.c', 'screen.c', 'table.c')
+top_sources = files('descriptors.c', 'exposition.c', 'processes.c', 'reading.c', 'ringing.c',
+  'screen.c', 'table.c')

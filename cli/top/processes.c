@@ -9,100 +9,32 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Zero for a name that is no number. */
-static int number_named(const struct dirent *entry)
+struct finding {
+    struct process *process;
+    bool has_board;
+};
+
+/* A damaged one may have a good one after it. */
+static bool take_board(int file, struct task task, void *argument)
 {
-    return (int)strtol(entry->d_name, NULL, 10);
+    struct finding *finding = argument;
+    finding->has_board |= reading_take(file, task, finding->process);
+    return finding->has_board && !finding->process->fault;
 }
 
-static DIR *open_list(int at, const char *name)
-{
-    int folder = openat(at, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return folder < 0 ? NULL : fdopendir(folder);
-}
-
-static struct task describe_task(int folder, int pid)
-{
-    struct task task = {.inner_pid = (unsigned long)pid};
-    int file = openat(folder, "status", O_RDONLY | O_CLOEXEC);
-    FILE *status = file < 0 ? NULL : fdopen(file, "r");
-    char *line = NULL;
-    for (size_t room; status && getline(&line, &room, status) > 0;) {
-        sscanf(line, "State: %c", &task.state);
-        if (!strncmp(line, "NStgid:\t", strlen("NStgid:\t")))
-            task.inner_pid = strtoul(strrchr(line, '\t'), NULL, 10);
-    }
-    free(line);
-    if (status)
-        fclose(status);
-    return task;
-}
-
-/* Opening a program's pipe or device could disturb it, so the name and the type come first. */
-static int open_board(int descriptors, const char *number)
-{
-    static const char name[] = "memfd:" BOARD_NAME;
-    char target[64] = "";
-    struct stat status;
-    if (readlinkat(descriptors, number, target, sizeof target - 1) < 0 ||
-        strncmp(target + (*target == '/'), name, strlen(name)) != 0 ||
-        fstatat(descriptors, number, &status, 0) || !S_ISREG(status.st_mode))
-        return -1;
-    return openat(descriptors, number, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-}
-
-enum finding { NO_DESCRIPTORS, NO_BOARD, BOARD };
-
-/* The folder is a process's or a thread's. */
-static enum finding search_descriptors(int folder, struct process *process)
-{
-    enum finding finding = NO_DESCRIPTORS;
-    DIR *list = open_list(folder, "fd");
-    if (!list)
-        return finding;
-    for (const struct dirent *entry;
-         (finding != BOARD || process->fault) && (entry = readdir(list));) {
-        if (*entry->d_name == '.')
-            continue;
-        int file = open_board(dirfd(list), entry->d_name);
-        if (file >= 0 && reading_take(file, describe_task(folder, process->pid), process))
-            finding = BOARD;
-        else if (finding != BOARD)
-            finding = NO_BOARD;
-        if (file >= 0)
-            close(file);
-    }
-    closedir(list);
-    return finding;
-}
-
-/*
- * An open folder stays with its process, even if the id is used again. Once the main thread has
- * ended, only the others show the descriptors.
- */
 static bool read_process(int proc, const char *name, bool of_all_users, struct process *process)
 {
     struct stat status;
+    struct finding finding = {.process = process};
     int folder = openat(proc, name, O_PATH | O_CLOEXEC);
     if (folder < 0)
         return false;
     process->user = fstat(folder, &status) ? (uid_t)-1 : status.st_uid;
-    bool is_wanted = of_all_users || process->user == geteuid();
-    enum finding finding = is_wanted ? search_descriptors(folder, process) : NO_BOARD;
-    DIR *tasks = finding == NO_DESCRIPTORS ? open_list(folder, "task") : NULL;
-    for (const struct dirent *entry;
-         tasks && finding == NO_DESCRIPTORS && (entry = readdir(tasks));) {
-        int task =
-            number_named(entry) ? openat(dirfd(tasks), entry->d_name, O_PATH | O_CLOEXEC) : -1;
-        if (task >= 0) {
-            finding = search_descriptors(task, process);
-            close(task);
-        }
-    }
-    if (tasks)
-        closedir(tasks);
+    if (of_all_users || process->user == geteuid())
+        descriptors_search(folder, process->pid,
+                           &(struct search){BOARD_NAME, O_RDONLY, take_board, &finding});
     close(folder);
-    return finding == BOARD;
+    return finding.has_board;
 }
 
 static int in_order(const void *first, const void *second)

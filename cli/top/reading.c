@@ -10,14 +10,15 @@
 
 enum { TRIES = 10, STALE_SECONDS = 5 };
 
-/* Versions 1 and 2 had no devices and fewer counters; the rest of their layout is today's. */
+/* Earlier versions had fewer counters, and the first two no devices; the rest is as it is today. */
 enum { OLD_KINDS = 8, OLD_WAIT_REASONS = 16, FIRST_SAMPLE_WORDS = 66, FIRST_WITH_DEVICES = 3 };
 
 static size_t sample_size(uint32_t version)
 {
     if (version == BOARD_VERSION)
         return sizeof(struct board_sample);
-    return (FIRST_SAMPLE_WORDS + version - 1) * sizeof(uint64_t);
+    return (FIRST_SAMPLE_WORDS + version - 1) * sizeof(uint64_t) +
+           (version >= FIRST_WITH_DEVICES ? sizeof(struct board_devices) : 0);
 }
 
 static size_t board_size(uint32_t version)
@@ -44,7 +45,7 @@ static const char *unpack_old_sample(const char *from, uint32_t version, struct 
     NEXT(counters.driver_allocs);
     NEXT(counters.driver_frees);
     NEXT(counters.pool_hits);
-    if (version == 2)
+    if (version >= 2)
         NEXT(counters.compactions);
     NEXT(counters.reserved_bytes);
     NEXT(counters.peak_reserved_bytes);
@@ -58,6 +59,10 @@ static const char *unpack_old_sample(const char *from, uint32_t version, struct 
     NEXT(counters.stale_records);
     NEXT(counters.bad_frees);
     NEXT(counters.wrong_sizes);
+    if (version >= FIRST_WITH_DEVICES) {
+        NEXT(counters.failed_allocs);
+        NEXT(devices);
+    }
     return from;
 #undef NEXT
 }
@@ -164,7 +169,7 @@ static bool read_body(int file, uint32_t version, struct process *process, char 
     uint64_t count = read_samples(file, &board, board_size(version));
     if (!count)
         return false;
-    if (version < FIRST_WITH_DEVICES)
+    if (version < BOARD_VERSION)
         bring_up_to_date(&board, version);
     if (who->command_size > sizeof who->command || !memchr(who->rank, 0, sizeof who->rank) ||
         !is_plausible(&board.samples[(count - 1) % BOARD_SAMPLES]))
@@ -180,7 +185,8 @@ static bool read_body(int file, uint32_t version, struct process *process, char 
 
 bool reading_take(int file, struct task task, struct process *process)
 {
-    _Static_assert((int)BOARD_VERSION == FIRST_WITH_DEVICES, "keep the layout that this replaces");
+    _Static_assert((int)BOARD_VERSION == FIRST_WITH_DEVICES + 1,
+                   "keep the layout that this replaces");
     struct board_head head;
     struct stat status;
     if (!read_at(file, &head, sizeof head, 0) ||

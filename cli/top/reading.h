@@ -2,6 +2,7 @@
 #pragma once
 
 #include "observe/board.h"
+#include "top/descriptors.h"
 
 #include <sys/types.h>
 
@@ -24,11 +25,10 @@ struct process {
     char command[sizeof((struct board_identity *)0)->command + 1];
 };
 
-/* What /proc says of a thread. */
-struct task {
-    char state;
-    unsigned long inner_pid; /* the process's, in its own namespace */
-};
+static inline bool process_is_asleep(const struct process *process)
+{
+    return process->counters.sleeps > process->counters.wakes;
+}
 
 /* False for another program's file of a board's name, and for one inherited from a parent. */
 bool reading_take(int file, struct task task, struct process *process);

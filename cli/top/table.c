@@ -180,6 +180,13 @@ static char *line_of(const struct process *process, const int widths[COLUMNS])
     fputc(' ', to);
     if (process && !process->is_running)
         fprintf(to, " [%s]", process->state);
+    else if (process && process_is_asleep(process))
+        fputs(" [asleep]", to);
+    if (process && process->counters.spilled_bytes) {
+        const char *size = text_of_size(process->counters.spilled_bytes);
+        fprintf(to, " [%s spilled]", size);
+        free((char *)size);
+    }
     const char *word = process ? process->command : "COMMAND";
     fprintf(to, " %s", basename(word));
     while (process && (word += strlen(word) + 1) < process->command + process->command_size)

@@ -22,6 +22,7 @@ from ._measuring import (
     usage,
 )
 from ._paths import command_path, library_path
+from ._sleeping import SleepReport, sleep, wake
 
 __all__ = [
     "FRAMEWORK_POOLS",
@@ -31,6 +32,7 @@ __all__ = [
     "NotPreloadedWarning",
     "Scope",
     "ScopeStatistics",
+    "SleepReport",
     "Statistics",
     "Usage",
     "command_path",
@@ -39,9 +41,11 @@ __all__ = [
     "library_path",
     "reset_peak",
     "scope",
+    "sleep",
     "statistics",
     "trim",
     "usage",
     "use_in_cupy",
     "use_in_torch",
+    "wake",
 ]

@@ -13,6 +13,7 @@ from ._paths import library_path
 ERROR_INVALID_ARGUMENT = 1
 ERROR_DRIVER = 6
 ERROR_DISABLED = 7
+ERROR_STAYS_AWAKE = 9
 
 _Figures = TypeVar("_Figures")
 

@@ -51,6 +51,11 @@ class Statistics(Usage):
     wrong_sizes: int
     stale_records: int
     compactions: int
+    sleeps: int
+    wakes: int
+    sleeping_bytes: int
+    spilled_bytes: int
+    peak_spilled_bytes: int
 
 
 @dataclass(frozen=True)

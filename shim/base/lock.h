@@ -12,10 +12,12 @@
 
 /* These may be held across a driver call. A pooled allocation needs none but during a hold. */
 enum mutex {
-    MUTEX_DECAY, /* a sweep of the decay thread */
-    MUTEX_HOLD,  /* taken for as long as a hold is on */
+    MUTEX_SLEEPER, /* a tick of the thread in sleep/sleeper.c */
+    MUTEX_DECAY,   /* a sweep of the decay thread */
+    MUTEX_HOLD,    /* taken for as long as a hold is on */
     MUTEX_DRIVER_POOL,
     MUTEX_MAPPINGS,
+    MUTEX_MOVABLE,
     MUTEX_UNWIND,
     MUTEX_SITES,
     MUTEXES

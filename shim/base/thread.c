@@ -3,6 +3,22 @@
 #include <errno.h>
 #include <pthread.h>
 #include <signal.h>
+#include <stdatomic.h>
+
+static atomic_uint running;
+
+static void *count_in(void *run)
+{
+    running++;
+    void *result = ((void *(*)(void *))run)(NULL);
+    running--;
+    return result;
+}
+
+unsigned thread_count(void)
+{
+    return running;
+}
 
 bool thread_start(void *(*run)(void *unused))
 {
@@ -10,7 +26,7 @@ bool thread_start(void *(*run)(void *unused))
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread, NULL, run, NULL);
+    int error = pthread_create(&thread, NULL, count_in, (void *)run);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (error)
         errno = error;

@@ -1,5 +1,6 @@
 #include "cache/compaction.h"
 
+#include "compact/compacted.h"
 #include "compact/permission.h"
 #include "diagnostics/tracing.h"
 #include "observe/log.h"
@@ -47,11 +48,17 @@ static uint64_t take_out_unlocking(const struct device *device, uint64_t goal)
 }
 
 /* A library may have come since the last look, and none can come into use during the hold. */
-static uint64_t take_out_and_let_go(const struct device *device, uint64_t goal)
+uint64_t compaction_run_during_hold(const struct device *device, uint64_t goal)
 {
     uint64_t gained = 0;
     if (permission_review())
         LOCKED(gained = take_out_unlocking(device, goal));
+    return gained;
+}
+
+static uint64_t take_out_and_let_go(const struct device *device, uint64_t goal)
+{
+    uint64_t gained = compaction_run_during_hold(device, goal);
     hold_end();
     return gained;
 }
@@ -78,16 +85,22 @@ static struct record *pooled_record_at(CUdeviceptr address)
     return record && record->block && record->kind == KIND_DEVICE ? record : NULL;
 }
 
-/* False if its slab is compacted. */
+/* False if its slab is mapped memory. */
 static bool fix_if_whole(CUdeviceptr address)
 {
     const struct record *record = pooled_record_at(address);
     struct slab *slab = record ? record->block->slab : NULL;
-    if (slab && !slab->missing && !slab->is_fixed) {
+    if (slab && !slab->missing && !record->span->is_mapped && !slab->is_fixed) {
         slab->is_fixed = true;
         tracing_fact(FACT_FIXED, record->span->context->number, slab->number, 0);
     }
     return !slab || slab->is_fixed;
+}
+
+static bool take_way_back_unlocking(struct pool *pool, struct slab *slab)
+{
+    return slab->missing ? holes_restore_unlocking(pool, slab)
+                         : compacted_restore_unlocking(pool, slab);
 }
 
 /* The slab needs room for all of it beside its pieces. Other slabs' holes may give that. */
@@ -100,9 +113,9 @@ static bool restore_unlocking(CUdeviceptr address)
     struct pool *pool = record_pool(record);
     struct slab *slab = record->block->slab;
     settle_unlocking(context, pool);
-    if (!holes_restore_unlocking(pool, slab) && permission_may_move() &&
+    if (!take_way_back_unlocking(pool, slab) && permission_may_move() &&
         take_out_unlocking(context->device, slab->size))
-        holes_restore_unlocking(pool, slab);
+        take_way_back_unlocking(pool, slab);
     return fix_if_whole(address);
 }
 
@@ -116,7 +129,7 @@ void compaction_fix(CUdeviceptr address, const struct call *call)
     }
     if (!is_fixed && !state.is_broken)
         log_line(LOG_WARN,
-                 "%s fails, because its block was compacted and could not be made an ordinary "
+                 "%s fails, because its block was %s and could not be made an ordinary "
                  "allocation again; run with CUPOOL_COMPACT=0",
-                 driver_symbols[call->id]);
+                 driver_symbols[call->id], state.moves_memory ? "movable" : "compacted");
 }

@@ -5,8 +5,10 @@
 #include "cache/driver_pool.h"
 #include "cache/managed_headroom.h"
 #include "cache/neighbours.h"
+#include "cache/spill.h"
 #include "compact/permission.h"
 #include "copy/staging.h"
+#include "diagnostics/posted.h"
 #include "diagnostics/tracing.h"
 #include "sync/discovery.h"
 #include "sync/hold.h"
@@ -32,7 +34,8 @@ SLOW_PATH static bool is_anything_held(void)
 {
     state_lock();
     struct budget sum = budgets_sum(&state.budgets);
-    bool held = sum.parked || (sum.cached && state.options.decay != VALUE_UNLIMITED);
+    bool held = state.table.counters.spilled_bytes || sum.parked ||
+                (sum.cached && state.options.decay != VALUE_UNLIMITED);
     FOR_EACH_CONTEXT (context)
         held = held || policy_is_overdue(&context->pools) || has_large_holes(context->device) ||
                (context->ring && state.options.decay != VALUE_UNLIMITED);
@@ -76,6 +79,8 @@ static void sweep(void)
             tracing_fact(FACT_SWEPT, context->number, is_quiet, 0);
         compact_for_neighbours_unlocking(context);
         staging_sweep_unlocking(context);
+        if (context->device->spilled)
+            UNLOCKED(spill_bring_back(context));
         if (!state.abilities.splits_large)
             UNLOCKED(rehearse_if_idle(context));
     }
@@ -93,10 +98,10 @@ static bool is_needed_after_all(void)
 static void *run(void *unused)
 {
     uint64_t interval = policy_sweep_interval(state.options.decay);
-    driver_inside = true;
+    driver_inside = hold_stands_by = true;
     prctl(PR_SET_NAME, "cupool-decay");
     LOCKED(quiet_look());
-    for (bool is_needed = true; is_needed;) {
+    for (bool is_needed = true; is_needed && !posted_program_has_ended();) {
         hold_sleep_outside(interval);
         mutex_take(MUTEX_DECAY);
         if (!decay.pauses && !state.is_broken) {
@@ -106,6 +111,7 @@ static void *run(void *unused)
         mutex_release(MUTEX_DECAY);
     }
     hold_leave();
+    driver_inside = false; /* the last thread runs the exit handlers */
     return unused;
 }
 

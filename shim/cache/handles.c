@@ -13,7 +13,7 @@ void handles_stop_reuse(void)
 /* A fill could not reach them. After a fault, only the driver knows what a call returns. */
 bool handles_may_be_reused(const struct context *context)
 {
-    if (!state.pooling || is_stopped || state.abilities.is_watched ||
+    if (!state.pooling || is_stopped || state.abilities.is_watched || state.is_asleep ||
         coverage.level < COVERS_ALL_CALLS || state.options.fill != FILL_OFF)
         return false;
     if (!context)

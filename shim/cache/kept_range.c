@@ -1,7 +1,7 @@
 #include "cache/kept_range.h"
 
-#include "compact/addresses.h"
 #include "driver/own_call.h"
+#include "movable/calls.h"
 
 #include <stdlib.h>
 
@@ -47,7 +47,7 @@ static void revoke_access(const struct kept_range *kept)
     for (int ordinal = 0; ordinal < MAX_DEVICES; ordinal++) {
         CUmemAccessDesc none = {.location = {.type = CU_MEM_LOCATION_TYPE_DEVICE, .id = ordinal}};
         if ((kept->access & ~kept->believed_access) >> ordinal & 1)
-            PERSISTENTLY(DRIVER(cuMemSetAccess)(kept->range.base, kept->range.size, &none, 1));
+            PERSISTENTLY(movable_set_access(kept->range.base, kept->range.size, &none, 1));
     }
 }
 
@@ -57,9 +57,9 @@ static CUresult make_held_back_calls(const struct kept_range *kept)
     if (kept->is_mapped)
         revoke_access(kept);
     else
-        PERSISTENTLY(DRIVER(cuMemUnmap)(kept->range.base, kept->range.size));
+        PERSISTENTLY(movable_unmap(kept->range.base, kept->range.size));
     if (!kept->has_handle)
-        PERSISTENTLY(DRIVER(cuMemRelease)(kept->handle));
+        PERSISTENTLY(movable_release(kept->handle));
     if (!kept->is_reserved)
         PERSISTENTLY(DRIVER(cuMemAddressFree)(kept->range.base, kept->range.size));
     return CUDA_SUCCESS;

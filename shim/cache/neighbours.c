@@ -15,6 +15,8 @@
 #define POLL_INTERVAL (20 * MILLISECOND)
 #define LONGEST_DECAY (10 * SECOND)
 #define RELEASE_TIME (250 * MILLISECOND) /* allowed for a neighbour's next release */
+#define SLEEP_TIME (5 * SECOND)          /* allowed for a neighbour's move to the host */
+#define LONGEST_WAIT (24 * 3600 * SECOND)
 #define SAME_LEVEL (64ULL << 20)
 
 enum { CONTEXT_SHARE = 128, WAITS_REMEMBERED_FOR = 30, FRUITLESS_IN_A_ROW = 2 };
@@ -74,7 +76,7 @@ struct survey neighbours_survey_unlocking(struct context *asked)
     if (result)
         return (struct survey){0};
     const struct counters *counters = &state.table.counters;
-    uint64_t used = total - available, others = used - smaller(used, own + usage->reserved);
+    uint64_t used = total - available, others = used - smaller(used, own + device_held(device));
     return (struct survey){device,
                            .is_steady = device_is_steady(device, activity),
                            .free = available,
@@ -106,7 +108,7 @@ static uint64_t unrecorded_unlocking(const struct context *context)
     CUresult result;
     UNLOCKED(result = OWN_CALL(NULL, DRIVER(cuMemGetInfo_v2)(&available, &total)));
     uint64_t used = result ? 0 : total - available;
-    return used - smaller(used, state.table.devices[context->device->ordinal].reserved);
+    return used - smaller(used, device_held(context->device));
 }
 
 CUresult neighbours_measure(CUresult (*make)(const struct call *call), const struct call *call)
@@ -122,10 +124,15 @@ CUresult neighbours_measure(CUresult (*make)(const struct call *call), const str
     return result;
 }
 
+/* A neighbour is taken to have the same options. */
 static uint64_t patience(void)
 {
-    uint64_t decay = smaller(state.options.decay, LONGEST_DECAY);
-    return decay + decay / DECAY_TICKS * 2 + RELEASE_TIME;
+    uint64_t decay = smaller(state.options.decay, LONGEST_DECAY), sleep = state.options.sleep;
+    uint64_t until_asleep = sleep && sleep != VALUE_UNLIMITED
+                                ? smaller(sleep + SLEEP_TIME, state.options.wake_timeout)
+                                : 0;
+    return larger(decay + decay / DECAY_TICKS * 2 + RELEASE_TIME,
+                  smaller(until_asleep, LONGEST_WAIT));
 }
 
 static bool has_been_tried(uint64_t foreign, uint64_t now)
@@ -153,7 +160,7 @@ static void remember_fruitless(uint64_t foreign, uint64_t now)
 bool neighbours_await(struct neighbour_wait *wait, struct survey survey, uint64_t size)
 {
     uint64_t now = clock_now();
-    if (state.options.decay == VALUE_UNLIMITED)
+    if (state.options.decay == VALUE_UNLIMITED && !state.options.sleep)
         return false;
     if (!wait->deadline) {
         /* If the device cannot be asked, as when the first context has failed, one wait is tried.

@@ -32,5 +32,5 @@ struct neighbour_wait {
     uint64_t deadline, last_free;
 };
 
-/* Sleeps a little and returns true while another process may yet let its cache decay. */
+/* Sleeps a little and returns true while another process may yet let its cache decay, or sleep. */
 bool neighbours_await(struct neighbour_wait *wait, struct survey survey, uint64_t size);

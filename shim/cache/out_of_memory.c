@@ -1,8 +1,10 @@
 #include "cache/out_of_memory.h"
 
 #include "cache/compaction.h"
+#include "cache/decay.h"
 #include "cache/driver_pool.h"
 #include "cache/slab_source.h"
+#include "cache/spill.h"
 #include "diagnostics/tracing.h"
 #include "observe/log.h"
 #include "sync/wait.h"
@@ -14,14 +16,15 @@ static uint64_t room_in(struct survey survey, uint64_t more)
     return smaller(survey.free + more, survey.allowed);
 }
 
-static bool could_fit(const struct remedies *remedies, struct survey survey)
+static bool could_fit(const struct remedies *remedies, struct survey survey, uint64_t spillable)
 {
     uint64_t largest = 0;
     FOR_EACH_CONTEXT (context)
         largest = larger(largest, context->device->budget->total);
     if (!survey.is_steady)
-        return !largest || remedies->shortage.size <= largest;
-    return policy_could_fit(&remedies->shortage, room_in(survey, survey.foreign), survey.not_live);
+        return !largest || remedies->shortage.size <= largest + spillable;
+    return policy_could_fit(&remedies->shortage, room_in(survey, survey.foreign) + spillable,
+                            survey.not_live);
 }
 
 static bool is_worth_trying(const struct remedies *remedies)
@@ -35,7 +38,8 @@ static bool is_worth_trying(const struct remedies *remedies)
     if (remedies->on_host)
         return remedies->shortage.size <= state.budgets.pinned.total;
     struct survey survey = neighbours_survey(remedies->device);
-    LOCKED(is_worth = could_fit(remedies, survey));
+    uint64_t spillable = spill_room(survey.device);
+    LOCKED(is_worth = could_fit(remedies, survey, spillable));
     return is_worth;
 }
 
@@ -84,6 +88,19 @@ static bool has_memory_moved(const struct remedies *remedies)
     return has_moved;
 }
 
+/* A call whose need is not known gets more each time, within reason. */
+static bool spill_others(struct remedies *remedies, struct device *device, uint64_t lacking)
+{
+    enum { FIRST_STEP = 32 << 20, MOST_STEPS = 6 };
+    if (remedies->spills_itself || remedies->is_stuck || remedies->spills == MOST_STEPS)
+        return false;
+    uint64_t step = (uint64_t)FIRST_STEP << remedies->spills++;
+    if (!spill_make_room(device, lacking ? lacking : step))
+        return false;
+    decay_arm();
+    return true;
+}
+
 /* For when the empty slabs have not been enough. */
 static bool look_further(struct remedies *remedies)
 {
@@ -106,6 +123,9 @@ static bool look_further(struct remedies *remedies)
     if (compact(remedies, policy_compaction_goal(shortage, room, survey.holes)) ||
         (could_cache_help && reclaim(remedies)))
         return true;
+    uint64_t spillable = spill_room(survey.device);
+    if (spillable && lacking <= spillable + survey.holes)
+        return compact(remedies, survey.holes) || spill_others(remedies, survey.device, lacking);
     uint64_t size = shortage->size - smaller(shortage->size, survey.holes);
     return (!survey.device || size <= survey.allowed) &&
            neighbours_await(&remedies->wait, survey, size);

@@ -1,20 +1,22 @@
 /*
  * What happens when the driver says that memory has run out: the pools give back what they can,
- * slabs are compacted, and then the call waits a little for other processes, which may hold the
- * memory only as cache. Call without the state's lock.
+ * slabs are compacted, and then memory is spilled, or the call waits a little for other processes,
+ * which may hold the memory only as cache. Call without the state's lock.
  */
 #pragma once
 
 #include "cache/neighbours.h"
 
-/* One call's progress through the remedies. Start with the first three members, if known. */
+/* One call's progress through the remedies. Start with the first four members, if known. */
 struct remedies {
     struct shortage shortage; /* set its size */
     struct device *device;    /* set only if no other memory could help */
     bool on_host;
+    bool spills_itself; /* once these have failed, so no other memory is spilled for it */
 
     uint64_t activity, activity_before_the_call;
     bool is_stuck; /* the GPU's work did not end in time for a compaction */
+    unsigned spills;
     struct neighbour_wait wait;
 };
 

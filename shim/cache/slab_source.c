@@ -2,17 +2,23 @@
 
 #include "cache/ipc.h"
 #include "cache/kept_range.h"
+#include "cache/spill.h"
 #include "compact/compacted.h"
+#include "compact/mapped_slab.h"
 #include "compact/permission.h"
 #include "copy/pin.h"
 #include "driver/array_size.h"
 #include "driver/own_call.h"
 #include "driver/quirks.h"
+#include "movable/registry.h"
 #include "streams/stream_events.h"
 #include "sync/discovery.h"
+#include "sync/fence.h"
 #include "sync/hold.h"
 #include "sync/quiet.h"
 #include "sync/wait.h"
+
+THREAD_LOCAL uint64_t slab_source_spills;
 
 static CUresult allocate(const struct backing *backing, uint64_t size, CUdeviceptr *base)
 {
@@ -89,6 +95,31 @@ static CUresult allocate_poolable(const struct pool *pool, uint64_t size, CUdevi
     return result;
 }
 
+/* Every block from 2 MiB has whole pages, as long as slabs may be split. */
+static bool is_to_be_movable(const struct pool *pool, uint64_t size)
+{
+    const struct context *context = pool->owner;
+    return pool->backing->can_be_compacted && size % POOL_PAGE == 0 &&
+           registry_takes(context->device);
+}
+
+static CUresult allocate_unlocking(const struct pool *pool, struct span *span, CUdeviceptr *base)
+{
+    struct context *context = pool->owner;
+    struct device *device = backing_is_limited(pool->backing) ? context->device : NULL;
+    uint64_t size = span->range.size, on_device = size;
+    bool is_movable = is_to_be_movable(pool, size);
+    if (is_movable && size == slab_source_spills)
+        UNLOCKED(on_device = spill_part_to_keep(context, size));
+    if (!device_claim(device, on_device))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    CUresult result;
+    UNLOCKED(result = is_movable ? mapped_slab_make(span, on_device, base)
+                                 : allocate_poolable(pool, size, base));
+    device_unclaim(device, on_device);
+    return result;
+}
+
 static bool get_slab_unlocking(struct pool *pool, struct slab *slab)
 {
     struct context *context = pool->owner;
@@ -98,10 +129,12 @@ static bool get_slab_unlocking(struct pool *pool, struct slab *slab)
         span_for_slab(slab->size, granule_bits, context, device ? device->ordinal : NO_DEVICE);
     CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
     CUdeviceptr base = 0;
-    if (span && !pool->is_refused && device_claim(device, slab->size)) {
-        UNLOCKED(result = allocate_poolable(pool, slab->size, &base));
-        device_unclaim(device, slab->size);
-    }
+    if (span && !pool->is_refused)
+        result = allocate_unlocking(pool, span, &base);
+    if (span)
+        span->range.base = base;
+    if (!result && context->dead && span->is_mapped) /* it would outlive the context */
+        UNLOCKED(mapped_slab_end(span));
     if (result == RESULT_FOREIGN)
         pool->is_refused = true;
     if (result || context->dead) {
@@ -132,9 +165,13 @@ static CUresult release_unlocking(const struct pool *pool, const struct slab *sl
         return CUDA_SUCCESS;
     }
     bool is_plain = needs_plain_free(pool->owner);
+    const struct span *span = slab->tag;
     CUresult result;
-    UNLOCKED(result = slab->missing ? DRIVER(cuMemAddressFree)(slab->base, slab->size)
-                                    : deallocate(pool, slab->base, slab->shape, is_plain));
+    if (span->is_mapped && !slab->missing) /* a fence does not hold an unmapping back */
+        UNLOCKED(fence_pay(); result = OWN_CALL(NULL, mapped_slab_end(span)));
+    else
+        UNLOCKED(result = slab->missing ? DRIVER(cuMemAddressFree)(slab->base, slab->size)
+                                        : deallocate(pool, slab->base, slab->shape, is_plain));
     return result;
 }
 

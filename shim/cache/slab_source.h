@@ -1,11 +1,14 @@
 /*
  * The back end that gives a context's pools real memory: a slab is one allocation by the very call
- * that the program made, or one from copy/pin.h that passes for such. Call with the state's lock,
- * except where noted.
+ * that the program made, or one from copy/pin.h or compact/mapped_slab.h that passes for such. Call
+ * with the state's lock, except where noted.
  */
 #pragma once
 
 #include "state/context.h"
+
+/* While it is not zero, this thread's device slab of that size may be spilled. */
+extern THREAD_LOCAL uint64_t slab_source_spills;
 
 /* Without the lock: from now on, releasing a device slab may wait for any work. */
 void slab_source_stop_releasing_freely(void);

@@ -1,6 +1,7 @@
 #include "compact/addresses.h"
 
 #include "compact/spacers.h"
+#include "driver/own_call.h"
 
 /*
  * A hint may be refused while the driver has other holes to offer, so wrong answers are kept until

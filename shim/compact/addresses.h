@@ -26,12 +26,3 @@ void addresses_lift(const struct anchors *anchors);
 /* These two take a range that has just been freed: as a reservation, and as cuMemAlloc memory. */
 CUresult addresses_reserve(struct range range);
 CUresult addresses_allocate(struct range range);
-
-/* For a step that cannot be left out: a failure may be passing, so it is tried a few times. */
-#define PERSISTENTLY(call)                                                                         \
-    ({                                                                                             \
-        CUresult tried_ = (call);                                                                  \
-        for (int more_ = 8; tried_ && more_--; tried_ = (call))                                    \
-            clock_sleep(MILLISECOND);                                                              \
-        tried_;                                                                                    \
-    })

@@ -1,49 +1,37 @@
 #include "compact/compacted.h"
 
-#include "compact/addresses.h"
+#include "compact/former.h"
+#include "compact/mapped_slab.h"
 #include "compact/move.h"
 #include "diagnostics/tracing.h"
 #include "driver/own_call.h"
+#include "movable/calls.h"
 #include "observe/log.h"
 #include "sync/fence.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-enum { IS_DECOMPRESS_CAPABLE = 21 }; /* not in CUDA 12.5's header */
-
-/* Those that differ for mapped memory, and are the same for a whole slab. */
-static const struct {
-    CUpointer_attribute attribute;
-    size_t size;
-} differing[FORMER_ANSWERS] = {
-    {CU_POINTER_ATTRIBUTE_CONTEXT, sizeof(CUcontext)},
-    {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, sizeof(unsigned)},
-    {CU_POINTER_ATTRIBUTE_IS_LEGACY_CUDA_IPC_CAPABLE, sizeof(unsigned)},
-    {CU_POINTER_ATTRIBUTE_IS_GPU_DIRECT_RDMA_CAPABLE, sizeof(unsigned)},
-    {CU_POINTER_ATTRIBUTE_MEMORY_BLOCK_ID, sizeof(unsigned long long)},
-    {(CUpointer_attribute)IS_DECOMPRESS_CAPABLE, sizeof(unsigned)},
-};
-
-/* An older driver lacks the last. */
-static CUresult ask(struct former_answers *answers, CUdeviceptr address)
+/* The pieces that a slab was made of, while none is missing. */
+static size_t list_views(struct range slab, struct piece *pieces)
 {
-    *answers = (struct former_answers){.are_known = true};
-    for (int i = 0; i < FORMER_ANSWERS; i++) {
-        CUresult result =
-            DRIVER(cuPointerGetAttribute)(&answers->values[i], differing[i].attribute, address);
-        if (result && (result != CUDA_ERROR_INVALID_VALUE || i < FORMER_ANSWERS - 1))
-            return result;
-    }
-    return CUDA_SUCCESS;
+    size_t count = 0;
+    for (struct range view = {.base = slab.base};
+         view.base + view.size < slab.base + slab.size &&
+         (view = movable_view_at(view.base + view.size)).size;
+         count++)
+        if (pieces)
+            pieces[count] = (struct piece){.offset = view.base - slab.base, .size = view.size};
+    return count;
 }
 
-void compacted_correct(const struct former_answers *answers, CUpointer_attribute attribute,
-                       void *value)
+static struct move plan_for_views_unlocking(const struct pool *pool, const struct span *span)
 {
-    for (int i = 0; answers->are_known && i < FORMER_ANSWERS; i++)
-        if (differing[i].attribute == attribute)
-            memcpy(value, &answers->values[i], differing[i].size);
+    struct move move = {pool->owner,
+                        .slab = {.base = span->range.base, .size = span->range.size + span->slack}};
+    UNLOCKED(move.count = list_views(span->range, NULL));
+    if (move.count && (move.pieces = calloc(move.count, sizeof *move.pieces)))
+        UNLOCKED(list_views(span->range, move.pieces));
+    return move;
 }
 
 /* The pieces are null if host memory has run out. */
@@ -102,7 +90,11 @@ static bool move_unlocking(struct pool *pool, struct slab *slab,
     const struct context *context = pool->owner;
     if (state.is_broken || context->pools.is_lost)
         return false;
-    struct move move = plan(pool, slab);
+    const struct span *span = slab->tag;
+    struct move move = direction == move_to_allocation && !slab->missing
+                           ? plan_for_views_unlocking(pool, span)
+                           : plan(pool, slab);
+    move.is_mapped = span->is_mapped;
     bool is_done;
     UNLOCKED(is_done = make(&move, direction));
     free(move.pieces);
@@ -120,11 +112,15 @@ static void set_missing(const struct slab *slab, uint64_t bytes)
 bool compacted_begin_unlocking(struct pool *pool, struct slab *slab, uint64_t holes)
 {
     struct span *span = slab->tag;
+    bool is_spilled; /* then its holes may not be the device's */
+    UNLOCKED(is_spilled = movable_is_spilled(slab->base, slab->size));
+    if (is_spilled)
+        return false;
     if (!span->former) {
         struct former_answers *answers = malloc(sizeof *answers);
         CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
         if (answers)
-            UNLOCKED(result = ask(answers, slab->base));
+            UNLOCKED(result = former_ask(answers, slab->base));
         if (result) {
             free(answers);
             return false;
@@ -144,6 +140,7 @@ bool compacted_restore_unlocking(struct pool *pool, struct slab *slab)
     if (slab->missing > device_room(context->device) ||
         !move_unlocking(pool, slab, move_to_allocation))
         return false;
+    ((struct span *)slab->tag)->is_mapped = false;
     set_missing(slab, 0);
     return true;
 }
@@ -156,7 +153,7 @@ bool compacted_release_block_unlocking(struct pool *pool, const struct block *bl
         return false;
     CUresult result;
     set_missing(block->slab, block->slab->missing); /* shows a replay that a release has begun */
-    UNLOCKED(fence_pay(); result = DRIVER(cuMemUnmap)(block->address, block->size));
+    UNLOCKED(fence_pay(); result = movable_unmap(block->address, block->size));
     if (result) {
         context->release_failure = result;
     } else {
@@ -167,7 +164,12 @@ bool compacted_release_block_unlocking(struct pool *pool, const struct block *bl
     return !result;
 }
 
-/* The first block above that address which has mapped memory under it; its size is zero if none. */
+static bool is_mapped_whole(const struct slab *slab)
+{
+    return !slab->missing && ((const struct span *)slab->tag)->is_mapped;
+}
+
+/* The first block or whole slab above that address that is mapped memory; of size zero if none. */
 static struct range next_mapped(struct context *context, uint64_t above)
 {
     struct range next = {.base = UINT64_MAX};
@@ -175,7 +177,11 @@ static struct range next_mapped(struct context *context, uint64_t above)
     if (!pool)
         return next;
     FOR_EACH_SLAB (slab, pool) {
-        if (!slab->missing || slab->base + slab->size <= above || slab->base > next.base)
+        if (slab->base + slab->size <= above || slab->base > next.base)
+            continue;
+        if (is_mapped_whole(slab) && slab->base > above)
+            next = (struct range){.base = slab->base, .size = slab->size};
+        if (!slab->missing)
             continue;
         FOR_EACH_BLOCK (block, slab)
             if (block_is_kept(block) && block->address > above && block->address < next.base)
@@ -187,6 +193,8 @@ static struct range next_mapped(struct context *context, uint64_t above)
 /* A block that another thread has released meanwhile refuses, and needs no access. */
 CUresult compacted_grant_unlocking(struct context *context, int device)
 {
+    if (state.moves_memory) /* a slab that is being made may not have seen the peer */
+        device_await_claims_unlocking(context->device);
     for (struct range block = {0}; (block = next_mapped(context, block.base)).size;) {
         CUresult result;
         UNLOCKED(result = PERSISTENTLY(piece_grant(block.base, block.size, device)));
@@ -201,7 +209,7 @@ static void end_slab(struct slab *slab)
 {
     FOR_EACH_BLOCK (block, slab)
         if (block_is_kept(block))
-            DRIVER(cuMemUnmap)(block->address, block->size);
+            movable_unmap(block->address, block->size);
     DRIVER(cuMemAddressFree)(slab->base, slab->size);
 }
 
@@ -214,4 +222,6 @@ void compacted_end_unlocking(struct context *context)
     FOR_EACH_SLAB (slab, pool)
         if (slab->missing)
             UNLOCKED(end_slab(slab));
+        else if (is_mapped_whole(slab))
+            UNLOCKED(mapped_slab_end(slab->tag));
 }

@@ -11,10 +11,6 @@ bool compacted_begin_unlocking(struct pool *pool, struct slab *slab, uint64_t ho
 bool compacted_restore_unlocking(struct pool *pool, struct slab *slab);
 bool compacted_release_block_unlocking(struct pool *pool, const struct block *block);
 
-/* Replaces the driver's answer about a compacted slab by the one that it gave before. */
-void compacted_correct(const struct former_answers *answers, CUpointer_attribute attribute,
-                       void *value);
-
 /* The device has been given access to the context's memory. */
 CUresult compacted_grant_unlocking(struct context *context, int device);
 

@@ -1,6 +1,8 @@
 #include "compact/move.h"
 
 #include "compact/addresses.h"
+#include "driver/own_call.h"
+#include "movable/calls.h"
 #include "observe/host.h"
 
 /* Where the pieces are mapped meanwhile, and what keeps the slab's addresses. */
@@ -22,8 +24,7 @@ static CUresult create_aside(struct piece *piece, const struct device *device)
 
 static CUresult retain(struct piece *piece, CUdeviceptr base)
 {
-    CUresult result =
-        DRIVER(cuMemRetainAllocationHandle)(&piece->handle, (void *)(base + piece->offset));
+    CUresult result = movable_retain(&piece->handle, base + piece->offset);
     if (result)
         piece->handle = 0;
     return result;
@@ -52,7 +53,7 @@ static enum move_outcome take_down(const struct scaffold *scaffold, const struct
     for (size_t i = 0; i < move->count; i++) {
         struct piece *piece = &move->pieces[i];
         if (i < scaffold->mapped)
-            PERSISTENTLY(DRIVER(cuMemUnmap)(scaffold->aside.base + piece->offset, piece->size));
+            PERSISTENTLY(movable_unmap(scaffold->aside.base + piece->offset, piece->size));
         piece_release(piece);
     }
     if (scaffold->aside.size)
@@ -71,7 +72,7 @@ static CUresult bring_back(const struct move *move, struct piece piece, CUdevice
     if (!result)
         result = piece_map(&piece, move->slab.base, move->context);
     if (!result && (result = pieces_copy(&piece, 1, move->slab.base, aside, move->context)))
-        PERSISTENTLY(DRIVER(cuMemUnmap)(move->slab.base + piece.offset, piece.size));
+        PERSISTENTLY(movable_unmap(move->slab.base + piece.offset, piece.size));
     piece_release(&piece);
     return result;
 }
@@ -91,17 +92,24 @@ static CUresult map_in_slab(struct move *move, size_t count, CUdeviceptr aside)
     return CUDA_SUCCESS;
 }
 
+static CUresult free_slab(struct scaffold *scaffold, const struct move *move)
+{
+    if (move->is_mapped)
+        return movable_unmap(move->slab.base, move->slab.size);
+    CUresult result = addresses_anchor(&scaffold->anchors, move->slab, scaffold->aside);
+    return result ? result : driver_free_listed_slab(move->slab.base);
+}
+
 enum move_outcome move_to_pieces(struct move *move)
 {
     struct scaffold scaffold = {0};
     if ((move->cause = put_up(&scaffold, move, false)) ||
         (move->cause = pieces_copy(move->pieces, move->count, scaffold.aside.base, move->slab.base,
                                    move->context)) ||
-        (move->cause = addresses_anchor(&scaffold.anchors, move->slab, scaffold.aside)) ||
-        (move->cause = driver_free_listed_slab(move->slab.base)))
+        (move->cause = free_slab(&scaffold, move)))
         return take_down(&scaffold, move, MOVE_NOT_MADE);
 
-    if (!(move->cause = addresses_reserve(move->slab)))
+    if (move->is_mapped || !(move->cause = addresses_reserve(move->slab)))
         move->cause = map_in_slab(move, move->count, scaffold.aside.base);
     return take_down(&scaffold, move, move->cause ? MOVE_LOST : MOVE_DONE);
 }
@@ -118,7 +126,7 @@ static CUresult vacate(const struct move *move, size_t *unmapped)
 {
     for (; *unmapped < move->count; ++*unmapped) {
         const struct piece *piece = &move->pieces[*unmapped];
-        CUresult result = DRIVER(cuMemUnmap)(move->slab.base + piece->offset, piece->size);
+        CUresult result = movable_unmap(move->slab.base + piece->offset, piece->size);
         if (result)
             return result;
     }

@@ -15,6 +15,7 @@ struct move {
     struct piece
         *pieces; /* set their offsets and sizes; with `is_on_host` the device is not tried */
     size_t count;
+    bool is_mapped; /* the slab is one of compact/mapped_slab.h */
 
     CUresult cause;         /* of the outcome, unless that is MOVE_DONE */
     uint64_t bytes_on_host; /* that the device had no room to take back */

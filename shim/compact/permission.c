@@ -1,11 +1,11 @@
 #include "compact/permission.h"
 
-#include "compact/addresses.h"
 #include "compact/move.h"
 #include "diagnostics/tracing.h"
 #include "driver/bypass.h"
 #include "driver/own_call.h"
 #include "driver/quirks.h"
+#include "movable/calls.h"
 #include "observe/log.h"
 #include "sync/fence.h"
 #include "sync/hold.h"
@@ -39,6 +39,7 @@ void permission_stop_splitting(const char *cause)
 void permission_forbid(const char *cause)
 {
     permission.is_forbidden = true;
+    registry_stop(cause);
     permission_stop_splitting(cause);
 }
 
@@ -89,6 +90,7 @@ static void keep_blocks_whole(const char *cause)
                  "each block is a driver allocation of its own from now on, because of %s", cause);
     fence_review_libraries(); /* an adapter is not held back by a fence that is still pending */
     permission.is_stopped = permission.is_forbidden = true;
+    registry_stop(cause);
     update_abilities();
 }
 
@@ -117,7 +119,7 @@ SLOW_PATH bool permission_review(void)
 
 bool permission_may_move(void)
 {
-    return permission.has_rehearsed && !permission.is_forbidden;
+    return permission.has_rehearsed && !permission.is_forbidden && !state.is_asleep;
 }
 
 bool permission_needs_rehearsal(void)
@@ -177,7 +179,7 @@ static CUresult rehearse(struct context *context)
 
     result = check_marks(&move, stream);
     for (int i = 0; i < PIECES; i++)
-        PERSISTENTLY(DRIVER(cuMemUnmap)(base + pieces[i].offset, pieces[i].size));
+        PERSISTENTLY(movable_unmap(base + pieces[i].offset, pieces[i].size));
     PERSISTENTLY(DRIVER(cuMemAddressFree)(base, move.slab.size));
     return result;
 }

@@ -25,7 +25,7 @@ bool permission_review(void);
 /* Says, once, that calls can go round the hooks. */
 void permission_warn_if_blind(bool has_split_blocks);
 
-/* What the last review said, given a rehearsal that passed. It needs no lock. */
+/* What the last review said, given a rehearsal that passed and no sleep. It needs no lock. */
 bool permission_may_move(void);
 
 /* Whether the rehearsal is still to be made; and whether it has not even been postponed. */

@@ -1,6 +1,7 @@
 #include "compact/pieces.h"
 
-#include "compact/addresses.h"
+#include "movable/calls.h"
+#include "movable/transfer.h"
 #include "sync/wait.h"
 
 /* Not in CUDA 12.5's header. */
@@ -13,7 +14,7 @@ static int attribute_of(const struct device *device, CUdevice_attribute attribut
 }
 
 /* cuMemAlloc memory can be used in these two ways without being asked for. */
-static CUmemAllocationProp properties_on_device(const struct device *device)
+CUmemAllocationProp piece_properties(const struct device *device)
 {
     return (CUmemAllocationProp){
         .type = CU_MEM_ALLOCATION_TYPE_PINNED,
@@ -24,18 +25,11 @@ static CUmemAllocationProp properties_on_device(const struct device *device)
             attribute_of(device, (CUdevice_attribute)DECOMPRESS_ALGORITHMS) ? USAGE_DECOMPRESS : 0};
 }
 
-static CUmemAllocationProp properties_on_host(const struct device *device)
-{
-    int node = attribute_of(device, CU_DEVICE_ATTRIBUTE_HOST_NUMA_ID);
-    return (CUmemAllocationProp){.type = CU_MEM_ALLOCATION_TYPE_PINNED,
-                                 .location = {CU_MEM_LOCATION_TYPE_HOST_NUMA, node < 0 ? 0 : node}};
-}
-
 CUresult piece_create(struct piece *piece, const struct device *device)
 {
     CUmemAllocationProp properties =
-        piece->is_on_host ? properties_on_host(device) : properties_on_device(device);
-    CUresult result = DRIVER(cuMemCreate)(&piece->handle, piece->size, &properties, 0);
+        piece->is_on_host ? transfer_host_properties(device) : piece_properties(device);
+    CUresult result = movable_create(&piece->handle, piece->size, &properties, piece->is_spilled);
     if (result)
         piece->handle = 0;
     return result;
@@ -45,27 +39,27 @@ CUresult piece_grant(CUdeviceptr address, uint64_t size, int device)
 {
     CUmemAccessDesc access = {{CU_MEM_LOCATION_TYPE_DEVICE, device},
                               CU_MEM_ACCESS_FLAGS_PROT_READWRITE};
-    return DRIVER(cuMemSetAccess)(address, size, &access, 1);
+    return movable_set_access(address, size, &access, 1);
 }
 
 CUresult piece_map(const struct piece *piece, CUdeviceptr base, const struct context *context)
 {
     CUdeviceptr address = base + piece->offset;
-    CUresult result = DRIVER(cuMemMap)(address, piece->size, 0, piece->handle, 0);
+    CUresult result = movable_map(address, piece->size, piece->handle);
     if (result)
         return result;
     for (int device = 0; device < MAX_DEVICES && !result; device++)
         if (device == context->device->ordinal || context->peer_devices >> device & 1)
             result = piece_grant(address, piece->size, device);
     if (result)
-        PERSISTENTLY(DRIVER(cuMemUnmap)(address, piece->size));
+        PERSISTENTLY(movable_unmap(address, piece->size));
     return result;
 }
 
 void piece_release(struct piece *piece)
 {
     if (piece->handle)
-        PERSISTENTLY(DRIVER(cuMemRelease)(piece->handle));
+        PERSISTENTLY(movable_release(piece->handle));
     piece->handle = 0;
 }
 

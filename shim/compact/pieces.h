@@ -9,10 +9,14 @@
 struct piece {
     uint64_t offset, size;               /* in the slab */
     CUmemGenericAllocationHandle handle; /* or zero */
-    bool is_on_host;
+    bool is_on_host;                     /* for the time of a move */
+    bool is_spilled;                     /* on the host too, but as movable device memory */
 };
 
-/* Makes the piece's memory, where `is_on_host` says. */
+/* Those of a piece on the device. */
+CUmemAllocationProp piece_properties(const struct device *device);
+
+/* Makes the piece's memory, where those two say. */
 CUresult piece_create(struct piece *piece, const struct device *device);
 
 /* Maps it in a range that starts at `base`, for the context's device and its peers. */

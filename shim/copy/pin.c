@@ -64,36 +64,44 @@ static void touch_pages(void *job)
     }
 }
 
-/* Takes the mapping over, and unmaps it on failure. */
-static bool pin_mapping(const struct context *context, struct touching *touching, unsigned flags,
-                        unsigned threads, uint64_t linger)
+static void touch_together(struct touching *touching, unsigned threads, uint64_t linger)
 {
     threads = (unsigned)smaller(threads, touching->size / HUGE_PAGE);
     bool has_crew = crew_begin(touch_pages, touching, threads, linger);
     touch_pages(touching);
     if (has_crew)
         crew_end();
+}
 
+/* Takes the mapping over, and unmaps it on failure. */
+static bool pin_mapping(const struct context *context, char *base, uint64_t size, unsigned flags)
+{
     struct pin *pin = malloc(sizeof *pin);
-    if (!pin || OWN_CALL(context->handle,
-                         DRIVER(cuMemHostRegister_v2)(touching->base, touching->size, flags))) {
-        munmap(touching->base, touching->size);
+    if (!pin || OWN_CALL(context->handle, DRIVER(cuMemHostRegister_v2)(base, size, flags))) {
+        munmap(base, size);
         free(pin);
         return false;
     }
-    *pin = (struct pin){.base = touching->base, .size = touching->size, .context = context->number};
+    *pin = (struct pin){.base = base, .size = size, .context = context->number};
     LOCKED(list_append(&pins, &pin->link));
     return true;
 }
 
-void *pin_buffer(const struct context *context, uint64_t size, unsigned threads, uint64_t linger)
+static char *private_pages(uint64_t size, unsigned threads, uint64_t linger)
 {
     struct touching touching = {.base = map(size, MAP_PRIVATE), .size = size};
     if (!touching.base)
         return NULL;
     madvise(touching.base, size, MADV_HUGEPAGE); /* without, it is only slower */
     madvise(touching.base, size, MADV_DONTFORK);
-    return pin_mapping(context, &touching, 0, threads, linger) ? touching.base : NULL;
+    touch_together(&touching, threads, linger);
+    return touching.base;
+}
+
+void *pin_buffer(const struct context *context, uint64_t size, unsigned threads, uint64_t linger)
+{
+    char *base = private_pages(size, threads, linger);
+    return base && pin_mapping(context, base, size, 0) ? base : NULL;
 }
 
 /* One that the driver does not know counts as absent. */
@@ -125,13 +133,16 @@ static bool can_collapse(void)
     return !madvise(NULL, 0, ADVICE_COLLAPSE);
 }
 
-static unsigned threads_for_a_slab(void)
+static unsigned threads_to_touch(void)
 {
-    if (!can_collapse())
-        return 0;
     if (state.options.copy_threads != VALUE_UNLIMITED)
         return (unsigned)state.options.copy_threads;
     return (unsigned)smaller(smaller(crew_cpus_allowed(), crew_cpus_idle()), MOST_THREADS);
+}
+
+void *pin_pages(uint64_t size)
+{
+    return private_pages(size, (unsigned)larger(threads_to_touch(), 1), 0);
 }
 
 /*
@@ -142,13 +153,14 @@ static unsigned threads_for_a_slab(void)
 static bool pin_shared(const struct context *context, uint64_t size, unsigned flags,
                        CUdeviceptr *base)
 {
-    unsigned threads = threads_for_a_slab();
+    unsigned threads = can_collapse() ? threads_to_touch() : 0;
     struct touching touching = {.size = size, .collapses = true};
     if (!threads || size > host_free_memory("") / 2 || !(touching.base = map(size, MAP_SHARED)))
         return false;
     touch(touching.base, size, HUGE_PAGE);
     *base = (uintptr_t)touching.base;
-    return pin_mapping(context, &touching, flags, threads, 0);
+    touch_together(&touching, threads, 0);
+    return pin_mapping(context, touching.base, size, flags);
 }
 
 bool pin_slab(const struct context *context, uint64_t size, unsigned flags, CUdeviceptr *base)

@@ -9,13 +9,16 @@
 /* Memory for cupool's own use, which a forked child does not get. Null if there is none. */
 void *pin_buffer(const struct context *context, uint64_t size, unsigned threads, uint64_t linger);
 
+/* Such memory before it is pinned, for munmap(). Its size is in whole huge pages. */
+void *pin_pages(uint64_t size);
+
 /*
  * A slab that is like one from cuMemHostAlloc with those flags. False if that call is to be made
  * instead: because it would be as quick, or because the program could tell.
  */
 bool pin_slab(const struct context *context, uint64_t size, unsigned flags, CUdeviceptr *base);
 
-/* Whether any of the range came from one of those two. */
+/* Whether any of the range came from pin_buffer() or pin_slab(). */
 bool pin_overlaps(CUdeviceptr address, uint64_t size);
 
 /* Waits as cuMemFreeHost does. The memory stays if this fails. */

@@ -1,6 +1,7 @@
-/* The thread's state that cupool's own driver calls change, and put back. */
+/* For cupool's own driver calls: the thread's state that they change and put back, and retries. */
 #pragma once
 
+#include "base/clock.h"
 #include "driver/driver.h"
 
 /* Makes `context` current, unless it is null. Whatever the result, pop_context() undoes it. */
@@ -51,4 +52,13 @@ static inline CUresult own_call_end(struct own_call *saved, CUresult result)
         struct own_call saved_;                                                                    \
         CUresult entered_ = own_call_begin(&saved_, context);                                      \
         own_call_end(&saved_, entered_ ? entered_ : (call));                                       \
+    })
+
+/* For a step that cannot be left out: a failure may be passing, so it is tried a few times. */
+#define PERSISTENTLY(call)                                                                         \
+    ({                                                                                             \
+        CUresult tried_ = (call);                                                                  \
+        for (int more_ = 8; tried_ && more_--; tried_ = (call))                                    \
+            clock_sleep(MILLISECOND);                                                              \
+        tried_;                                                                                    \
     })

@@ -5,6 +5,7 @@
 #include "lifecycle/start.h"
 #include "memory/nested_free.h"
 #include "observe/recorder.h"
+#include "sleep/wake.h"
 #include "sync/discovery.h"
 #include "sync/hold.h"
 
@@ -38,7 +39,10 @@ SLOW_PATH static cupool_status enter_slowly(struct entry *entered, bool needs_dr
     if (status || entered->state != API_ACTIVE)
         return status;
     hold_enter();
-    return state.is_broken ? api_leave(entered, RESULT_BROKEN) : CUPOOL_SUCCESS;
+    CUresult result = state.is_broken ? RESULT_BROKEN : CUDA_SUCCESS;
+    if (!result && (needs_driver || state.options.guard)) /* a free reads its guard bytes */
+        result = wake_await(NULL);
+    return result ? api_leave(entered, result) : CUPOOL_SUCCESS;
 }
 
 cupool_status api_enter(struct entry *entered, bool needs_driver)
@@ -131,6 +135,7 @@ API const char *cupool_status_text(cupool_status status)
         [CUPOOL_ERROR_DRIVER] = "a call to the CUDA driver failed",
         [CUPOOL_ERROR_DISABLED] = "cupool is disabled, by CUPOOL_DISABLE or in a forked child",
         [CUPOOL_ERROR_REENTERED] = "cupool was called from inside one of its own driver calls",
+        [CUPOOL_ERROR_STAYS_AWAKE] = "the process cannot sleep now",
     };
     return (size_t)status < sizeof texts / sizeof *texts ? texts[status] : "an unknown status";
 }

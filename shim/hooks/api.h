@@ -12,7 +12,8 @@ struct entry {
     bool pushed;
 };
 
-/* With `needs_driver` it loads that and starts, so it is never idle. On failure, do not leave. */
+/* With `needs_driver` it loads that, starts and wakes: it is never idle. On failure, do not leave.
+ */
 cupool_status api_enter(struct entry *entered, bool needs_driver);
 cupool_status api_leave(const struct entry *entered, CUresult result);
 

@@ -8,6 +8,7 @@
 #include "memory/stream_alloc.h"
 #include "memory/trim.h"
 #include "observe/log.h"
+#include "sleep/store.h"
 #include "sync/discovery.h"
 
 enum { ANY_DEVICE = -1 };
@@ -223,6 +224,15 @@ API cupool_status cupool_collect(void)
     return status ? status : api_leave(&entered, inactive(&entered, CUDA_SUCCESS));
 }
 
+static CUresult trim(unsigned flags, uint64_t *released)
+{
+    CUresult result =
+        trim_everything(flags & CUPOOL_TRIM_GRAPHS, flags & CUPOOL_TRIM_HOLES, released);
+    if (state.options.sleep)
+        store_shed();
+    return result;
+}
+
 API cupool_status cupool_trim(unsigned flags, uint64_t *released)
 {
     struct entry entered;
@@ -231,10 +241,9 @@ API cupool_status cupool_trim(unsigned flags, uint64_t *released)
                                ? CUPOOL_ERROR_INVALID_ARGUMENT
                                : api_enter(&entered, false);
     if (!status)
-        status = api_leave(&entered, entered.state == API_ACTIVE
-                                         ? trim_everything(flags & CUPOOL_TRIM_GRAPHS,
-                                                           flags & CUPOOL_TRIM_HOLES, &bytes)
-                                         : inactive(&entered, CUDA_SUCCESS));
+        status =
+            api_leave(&entered, entered.state == API_ACTIVE ? trim(flags, &bytes)
+                                                            : inactive(&entered, CUDA_SUCCESS));
     if (released)
         *released = bytes;
     return status;

@@ -45,6 +45,11 @@ API cupool_status cupool_get_statistics(cupool_statistics *statistics, size_t st
         .wrong_sizes = counters.wrong_sizes,
         .stale_records = counters.stale_records,
         .compactions = counters.compactions,
+        .sleeps = counters.sleeps,
+        .wakes = counters.wakes,
+        .sleeping_bytes = counters.sleeping_bytes,
+        .spilled_bytes = counters.spilled_bytes,
+        .peak_spilled_bytes = counters.peak_spilled_bytes,
     };
     for (int reason = 0; reason < WAIT_REASONS; reason++)
         ours.waits += counters.waits[reason];

@@ -29,6 +29,8 @@ API const cupool_api *cupool_get_api(void)
         .journal_take = cupool_journal_take,
         .journal_end = cupool_journal_end,
         .journal_sites = cupool_journal_sites,
+        .sleep = cupool_sleep,
+        .wake = cupool_wake,
     };
     return process_is_disabled() ? NULL : &api;
 }

@@ -7,6 +7,7 @@
 #include "linker/scope.h"
 #include "memory/nested_free.h"
 #include "observe/recorder.h"
+#include "sleep/wake.h"
 #include "sync/hold.h"
 
 #include <errno.h>
@@ -40,7 +41,7 @@ static bool start_if_due(const struct call *call)
     return is_bound;
 }
 
-/* For a process that has not started, a thread that is new, a hold, and timing. */
+/* For a process that has not started, a thread that is new, a hold, sleep and timing. */
 SLOW_PATH static CUresult enter_slowly(const struct call *call, hook *handle)
 {
     if (!hold_must_stop())
@@ -57,6 +58,11 @@ SLOW_PATH static CUresult enter_slowly(const struct call *call, hook *handle)
     hold_enter();
     if (state.is_broken && !is_lookup(call->id))
         return RESULT_BROKEN;
+    CUresult result = state.is_asleep && !is_lookup(call->id) && waking_is_needed(call, handle)
+                          ? wake_await(NULL)
+                          : CUDA_SUCCESS;
+    if (result)
+        return result;
     return timing_is_on() ? timed_call(call, handle) : handle(call);
 }
 

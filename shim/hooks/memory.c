@@ -8,6 +8,7 @@
 #include "memory/free.h"
 #include "memory/managed.h"
 #include "memory/mappings.h"
+#include "movable/calls.h"
 
 /* Most allocating calls begin (out-pointer, size). */
 #define REQUEST(call, ...)                                                                         \
@@ -166,6 +167,11 @@ CUresult hook_mem_set_access(const struct call *call)
 CUresult hook_mem_get_access(const struct call *call)
 {
     return mappings_ask(call, call->word[2]);
+}
+
+CUresult hook_mem_get_properties(const struct call *call)
+{
+    return movable_forward(call);
 }
 
 CUresult hook_address_reserve(const struct call *call)

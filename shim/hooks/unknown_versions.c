@@ -53,6 +53,7 @@ static const struct {
                          hook_address_reserve, hook_mem_get_access, hook_context_create,
                          hook_context_flags,   hook_primary_flags,  hook_texture_create,
                          hook_texture_bind,    hook_pool_create,    hook_pool_lookup}},
+    {hook_bind, false, {hook_bind, hook_share_handle, hook_mem_get_properties}},
 
     /* These would answer for a slab, which is right if that is exactly the block. */
     {hook_share,

@@ -4,7 +4,9 @@
 #include "cache/handles.h"
 #include "cache/managed_headroom.h"
 #include "cache/out_of_memory.h"
+#include "cache/spill.h"
 #include "driver/quirks.h"
+#include "movable/registry.h"
 #include "sync/fence.h"
 #include "sync/working.h"
 #include "waits/kernel_parameters.h"
@@ -116,6 +118,23 @@ CUresult hook_share(const struct call *call)
 {
     handles_stop_reuse();
     return expose_if(call, true, WAIT_SHARED);
+}
+
+/* Each of these calls has at least four arguments, and no other can look like such a handle. */
+CUresult hook_share_handle(const struct call *call)
+{
+    struct call real = *call;
+    for (int i = 0; i < 4; i++)
+        if (handle_is_movable(call->word[i]) && !(real.word[i] = spill_fix_handle(call->word[i])))
+            return CUDA_ERROR_INVALID_VALUE;
+    return hook_share(&real);
+}
+
+/* The memory may be named by its addresses, which stand in another place in each version. */
+CUresult hook_bind(const struct call *call)
+{
+    registry_stop(driver_symbols[call->id]);
+    return hook_share_handle(call);
 }
 
 CUresult hook_context_flags(const struct call *call)

@@ -9,8 +9,10 @@
 #include "driver/bypass.h"
 #include "linker/scope.h"
 #include "memory/record_end.h"
+#include "movable/registry.h"
 #include "observe/host.h"
 #include "observe/log.h"
+#include "sleep/sleeper.h"
 #include "streams/stream.h"
 #include "sync/hold.h"
 
@@ -55,6 +57,7 @@ static void warn_of_unknown_call(void)
     if (!unknown_call || !atomic_exchange(&state.pooling, false))
         return;
     coverage.is_told = true;
+    registry_stop("a version of a call that cupool does not know");
     log_line(LOG_WARN,
              "this driver, or another interposer, has a version of %s that cupool does not "
              "know; only recording (try a newer cupool, or put it last in LD_PRELOAD)",
@@ -99,6 +102,27 @@ static void log_start(const char *reason)
              reason ? "only recording, because " : "pooling", reason ? reason : "");
 }
 
+static const char *reason_not_to_move(void)
+{
+    if (coverage.level == COVERS_NOTHING)
+        return "a cupool that is not preloaded or linked";
+    if (!state.pooling)
+        return "a pool that is off";
+    if (!state.options.compact)
+        return "CUPOOL_COMPACT=0";
+    return state.options.split ? NULL : "CUPOOL_SPLIT=0";
+}
+
+static void start_moving(void)
+{
+    const char *reason = reason_not_to_move();
+    state.moves_memory = !reason;
+    if (reason) {
+        registry_stop(reason);
+        log_line(LOG_WARN, "CUPOOL_SLEEP and CUPOOL_SPILL have no effect, because of %s", reason);
+    }
+}
+
 static void start(void)
 {
     driver_keep();
@@ -124,7 +148,11 @@ static void start(void)
     state.pooling = state.may_have_slabs = !reason;
     warn_of_unknown_call();
     permission_warn_if_blind(false);
+    if (state.options.sleep || options_spill(&state.options))
+        start_moving();
     state.phase = PHASE_ACTIVE;
+    if (state.options.sleep && state.moves_memory)
+        sleeper_start();
 }
 
 void process_start(void)

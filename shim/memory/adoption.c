@@ -82,12 +82,12 @@ static void call_release(const struct adoption *adoption, CUcontext context)
 {
     bool pushed;
     push_context(context, &pushed); /* if this fails, so will the release's own calls */
-    hold_leave();
+    hold_step_out();
     driver_inside = false;
     adoption->release(adoption->user, (void *)adoption->memory.base, adoption->memory.size,
                       !context);
     driver_inside = true;
-    hold_enter();
+    hold_step_in();
     pop_context(pushed);
 }
 

@@ -6,6 +6,7 @@
 #include "cache/managed_headroom.h"
 #include "cache/out_of_memory.h"
 #include "cache/slab_source.h"
+#include "cache/spill.h"
 #include "compact/permission.h"
 #include "compact/spacers.h"
 #include "copy/pin.h"
@@ -13,9 +14,11 @@
 #include "debug/fill.h"
 #include "debug/guard.h"
 #include "driver/quirks.h"
+#include "movable/registry.h"
 #include "streams/stream.h"
 #include "sync/discovery.h"
 #include "sync/fence.h"
+#include "sync/wait.h"
 #include "sync/working.h"
 #include "waits/visible_memory.h"
 #include "waits/visible_work.h"
@@ -34,6 +37,7 @@ struct tries {
     struct remedies remedies;
     bool was_foreseen; /* the last one's failure, so the driver was not asked */
     bool is_last;
+    bool spills;
 };
 
 static uint64_t address_given(const struct request *request)
@@ -228,13 +232,37 @@ SLOW_PATH static bool reuse_array_unlocking(struct context *context, const struc
     return true;
 }
 
+/*
+ * What the driver allocates itself cannot move, so a pool also serves what it would pass on. During
+ * a capture the driver must still judge the call, by `*refusal`.
+ */
+SLOW_PATH static bool suits_a_movable_slab_unlocking(struct context *context,
+                                                     const struct request *request,
+                                                     const struct tries *tries, CUresult *refusal)
+{
+    const struct device *device = context->device;
+    if (request->backing != BACKING_DEVICE || !registry_takes(device) ||
+        context->faults_ruled_out != state.faults ||
+        (!tries->spills && (request->size > device->budget->total || device->budget->squeezed)))
+        return false;
+    if (!request->named && capture_is_open()) {
+        if (!device->has_ordered_memory)
+            return false;
+        UNLOCKED(*refusal = dummy_allocate(context));
+    }
+    return !*refusal && !context->dead && !context->pools.is_lost;
+}
+
 static CUresult take_unlocking(struct context *context, const struct request *request,
                                struct tries *tries)
 {
     if (context && request->shape && reuse_array_unlocking(context, request))
         return CUDA_SUCCESS;
-    if (!context || !suits_a_pool(context, request))
-        return take_from_driver_unlocking(context, request, NOT_POOLED);
+    CUresult refusal = CUDA_SUCCESS;
+    if (!context || !(suits_a_pool(context, request) ||
+                      (state.moves_memory &&
+                       suits_a_movable_slab_unlocking(context, request, tries, &refusal))))
+        return refusal ? refusal : take_from_driver_unlocking(context, request, NOT_POOLED);
     struct pool *pool =
         state.pooling ? slab_source_pool_unlocking(context, request->backing) : NULL;
     if (pool && take_from_pool_unlocking(pool, request, tries))
@@ -323,16 +351,31 @@ static enum kind kind_to_fill(const struct request *request)
     return request->named ? KIND_ASYNC : request->kind;
 }
 
+SLOW_PATH static CUresult attempt_to_spill(const struct request *request, struct tries *tries)
+{
+    tries->spills = true;
+    slab_source_spills = round_up(request->size + request->guard, POOL_PAGE);
+    CUresult result = attempt(request, tries);
+    slab_source_spills = 0;
+    if (!result && spill_tell())
+        decay_arm();
+    return result;
+}
+
 static CUresult serve(const struct request *request)
 {
     if (permission_needs_review())
         permission_review();
-    struct tries tries = {
-        .remedies = {.shortage.size = request->size, .on_host = kind_is_visible(request->kind)}};
+    struct tries tries = {.remedies = {.shortage.size = request->size,
+                                       .on_host = kind_is_visible(request->kind),
+                                       .spills_itself = request->backing == BACKING_DEVICE}};
     CUresult result = WITH_REMEDIES(&tries.remedies, attempt(request, &tries));
     tries.is_last = true;
     if (tries.was_foreseen && !state.is_broken) /* only the driver can refuse */
         result = attempt(request, &tries);
+    if (result == CUDA_ERROR_OUT_OF_MEMORY && tries.remedies.spills_itself && !state.is_broken &&
+        spill_room(tries.remedies.device))
+        result = attempt_to_spill(request, &tries);
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
         trace_failure(request);
     if (!result && state.options.fill != FILL_OFF)

@@ -1,5 +1,6 @@
 #include "memory/classify.h"
 
+#include "memory/pointer_queries.h"
 #include "streams/stream.h"
 #include "sync/discovery.h"
 
@@ -26,11 +27,19 @@ static void ask_table(uint64_t address, cupool_block *block)
     state_unlock();
 }
 
+/* A slab may be mapped memory, and asleep. */
+static CUresult ask(void *value, CUpointer_attribute which, uint64_t address)
+{
+    struct call call = {CALL_cuPointerGetAttribute, .word = {(uintptr_t)value, which, address}};
+    return state.phase == PHASE_ACTIVE ? pointer_attributes(&call, 2, 1, &which, &value)
+                                       : driver_forward(&call);
+}
+
 /* Zero if the driver has no answer for this kind of memory. Narrower answers fill the low bytes. */
 static uint64_t attribute(CUpointer_attribute which, uint64_t address)
 {
     uint64_t value = 0;
-    return DRIVER(cuPointerGetAttribute)(&value, which, address) ? 0 : value;
+    return ask(&value, which, address) ? 0 : value;
 }
 
 static uint32_t uses_of_device_memory(uint64_t address, int device)
@@ -48,8 +57,7 @@ static uint32_t uses_of_device_memory(uint64_t address, int device)
 static void ask_driver(uint64_t address, unsigned type, cupool_block *block)
 {
     int device;
-    if (!DRIVER(cuPointerGetAttribute)(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address) &&
-        device >= 0)
+    if (!ask(&device, CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL, address) && device >= 0)
         block->device = device;
     if (block->state == CUPOOL_FOREIGN) {
         block->base = (void *)attribute(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, address);
@@ -79,8 +87,7 @@ CUresult classify(uint64_t address, cupool_block *block)
         return CUDA_SUCCESS;
 
     unsigned type;
-    CUresult result =
-        DRIVER(cuPointerGetAttribute)(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address);
+    CUresult result = ask(&type, CU_POINTER_ATTRIBUTE_MEMORY_TYPE, address);
     if (!result)
         ask_driver(address, type, block);
     return driver_is_fault(result) ? result : CUDA_SUCCESS;

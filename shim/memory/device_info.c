@@ -47,13 +47,17 @@ CUresult device_info_free(const struct call *call, size_t *free_bytes, size_t *t
     uint64_t spare = device->budget->cached + compaction_holes(device), room = device_room(device);
     FOR_EACH_CONTEXT (context)
         spare += context->device == device ? policy_being_cleared(&context->pools) : 0;
+    uint64_t sleeping = device->sleeping, spilled = device->spilled;
     state_unlock();
     if (result)
         return result;
 
     total = smaller(total, device->budget->limit);
+
+    /* Memory that is away will take its room again. */
+    uint64_t unused = smaller(available - smaller(available, sleeping), room) + spare;
     if (free_bytes)
-        *free_bytes = smaller(smaller(available, room) + spare, total);
+        *free_bytes = smaller(unused - smaller(unused, spilled), total);
     if (total_bytes)
         *total_bytes = total;
     return CUDA_SUCCESS;

@@ -5,11 +5,14 @@
 #include "cache/kept_range.h"
 #include "cache/managed_headroom.h"
 #include "cache/out_of_memory.h"
+#include "cache/spill.h"
+#include "compact/permission.h"
 #include "debug/audit.h"
 #include "diagnostics/tracing.h"
 #include "driver/quirks.h"
 #include "memory/range_reuse.h"
 #include "memory/record_end.h"
+#include "movable/calls.h"
 #include "sync/discovery.h"
 #include "sync/fence.h"
 
@@ -51,7 +54,7 @@ static CUresult arm_decay_and_unlock(CUresult result)
 static CUresult forward_unlocking(const struct call *call)
 {
     CUresult result;
-    UNLOCKED(result = driver_forward(call));
+    UNLOCKED(result = movable_forward(call));
     return result;
 }
 
@@ -84,11 +87,17 @@ struct creation {
     CUmemGenericAllocationHandle *handle;
     uint64_t size, shape;
     struct device *device;
-    bool on_host;
+    bool on_host, spills;
 };
 
 static CUresult create_at_driver_unlocking(const struct creation *creation)
 {
+    if (creation->spills) {
+        CUresult result;
+        UNLOCKED(result = movable_create(creation->handle, creation->size,
+                                         call_pointer(creation->call, 2), true));
+        return result;
+    }
     if (!device_claim(creation->device, creation->size))
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult result = forward_unlocking(creation->call);
@@ -132,21 +141,36 @@ static CUresult create(const struct creation *creation)
     return both_unlock(CUDA_SUCCESS);
 }
 
+static CUresult create_or_spill(struct creation *creation, struct remedies *remedies)
+{
+    CUresult result = WITH_REMEDIES(remedies, create(creation));
+    creation->spills = result == CUDA_ERROR_OUT_OF_MEMORY && remedies->spills_itself &&
+                       !state.is_broken && creation->size <= spill_room(creation->device);
+    if (creation->spills && !(result = create(creation)) && spill_tell())
+        decay_arm();
+    return result;
+}
+
 CUresult mappings_create(const struct call *call, CUmemGenericAllocationHandle *handle, size_t size,
                          const CUmemAllocationProp *properties, uint64_t flags)
 {
     if (!properties || !handle)
         return driver_forward(call);
+    if (state.moves_memory && permission_needs_review())
+        permission_review();
     int ordinal = quirk_device_of(&properties->location);
     bool on_device = ordinal >= 0;
     struct device *device = discover_device(ordinal);
-    struct creation creation = {call,   handle,    size, range_reuse_shape(properties, flags),
-                                device, !on_device};
-    struct remedies remedies = {.shortage.size = size, .device = device, .on_host = !on_device};
+    struct creation creation = {
+        call, handle, size, range_reuse_shape(properties, flags), device, .on_host = !on_device};
+    struct remedies remedies = {.shortage.size = size,
+                                .device = device,
+                                .on_host = !on_device,
+                                .spills_itself = movable_suits(properties, flags)};
     struct site *site = NULL;
     CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
     if (!state.audits || audit_admit(size, &site))
-        result = WITH_REMEDIES(&remedies, create(&creation));
+        result = create_or_spill(&creation, &remedies);
     if (result == CUDA_ERROR_OUT_OF_MEMORY) {
         audit_failure(KIND_MAPPED, size);
         tracing_failure(KIND_MAPPED, size, device);
@@ -253,10 +277,11 @@ static CUresult map(const struct call *call, CUdeviceptr address, size_t size,
     }
     struct record *record = result ? NULL : record_of(handle);
     if (record && mapping) {
-        *mapping = (struct mapping){{.base = address, .size = size},
-                                    handle,
-                                    record->id,
-                                    is_reused ? ++state.table.last_id : 0};
+        *mapping =
+            (struct mapping){{.base = address, .size = size},
+                             handle,
+                             record->id,
+                             is_reused || handle_is_movable(handle) ? ++state.table.last_id : 0};
         ranges_insert(&mappings, &mapping->range);
         record->references++;
     } else {

@@ -27,6 +27,5 @@ CUresult mappings_set_access(const struct call *call, CUdeviceptr address, size_
                              const CUmemAccessDesc *access, size_t count);
 CUresult mappings_ask(const struct call *call, CUdeviceptr address);
 
-/* With the lock: a number of its own for a mapping that the driver takes for an earlier one, or 0.
- */
+/* With the lock: a number for a mapping whose id in the driver is not its own for good, or 0. */
 uint64_t mappings_reuse_number(CUdeviceptr address);

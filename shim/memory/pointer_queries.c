@@ -5,9 +5,11 @@
 #include "cache/ipc.h"
 #include "cache/kept_range.h"
 #include "cache/out_of_memory.h"
-#include "compact/compacted.h"
+#include "cache/spill.h"
+#include "compact/former.h"
 #include "compact/permission.h"
 #include "memory/mappings.h"
+#include "movable/answers.h"
 #include "sync/fence.h"
 
 #include <string.h>
@@ -21,6 +23,7 @@ struct place {
     struct range slab, block;
     uint64_t buffer_id; /* outside slabs too, if the driver's would be an earlier owner's */
     bool slab_syncs, block_syncs;
+    bool is_mapped;
     struct former_answers former;
 };
 
@@ -33,11 +36,12 @@ static struct place locate(CUdeviceptr address)
     const struct record *record = slab ? table_find_in(&state.table, slab, address) : NULL;
     if (record)
         place = (struct place){IN_BLOCK,
-                               slab->range,
+                               {.base = slab->range.base, .size = slab->range.size + slab->slack},
                                {.base = record->address, .size = record->size},
                                FIRST_BUFFER_ID + record->id,
                                slab->sync_memops,
                                record->sync_memops,
+                               slab->is_mapped,
                                .former = slab->former ? *slab->former : (struct former_answers){0}};
     else if (slab || kept_range_hides(address))
         place.what = VACANT;
@@ -48,10 +52,13 @@ static struct place locate(CUdeviceptr address)
 }
 
 /* Something outside the process is about to learn of the memory there. */
-static void expose(const struct call *call, CUdeviceptr address)
+static void expose(const struct call *call, CUdeviceptr address, uint64_t size)
 {
     handles_stop_reuse();
-    if (locate(address).what != IN_BLOCK)
+    struct place place = locate(address);
+    if (place.what == OUTSIDE_SLABS && !call->is_nested)
+        spill_fix_range(address, size);
+    if (place.what != IN_BLOCK)
         return;
     permission_stop_splitting(driver_symbols[call->id]);
     compaction_fix(address, call);
@@ -72,7 +79,8 @@ CUresult pointer_range(const struct call *call, CUdeviceptr *base, size_t *size,
                        CUdeviceptr address)
 {
     struct place place = locate(address);
-    CUresult result = ask(call, 2, &place);
+    CUresult result =
+        place.what == VACANT ? ask(call, 2, &place) : answers_range(call, base, size, address);
     if (result || place.what != IN_BLOCK)
         return result;
     if (base)
@@ -87,12 +95,12 @@ static void correct_for_block(const struct place *place, CUpointer_attribute att
     unsigned syncs = place->block_syncs;
 
     /* The driver maps in steps of 2 MiB, and an allocation's mapping is the steps that it is in. */
-    bool is_split = place->block.size != place->slab.size;
+    bool is_split = place->block.size != place->slab.size || place->is_mapped;
     uint64_t offset = place->block.base - place->slab.base;
     uint64_t mapping = place->slab.base + round_down(offset, POOL_PAGE);
     uint64_t mapped = round_up(offset % POOL_PAGE + place->block.size, POOL_PAGE);
 
-    compacted_correct(&place->former, attribute, value);
+    former_correct(&place->former, attribute, value);
     if (attribute == CU_POINTER_ATTRIBUTE_RANGE_START_ADDR)
         memcpy(value, &place->block.base, sizeof place->block.base);
     else if (attribute == CU_POINTER_ATTRIBUTE_RANGE_SIZE)
@@ -125,9 +133,11 @@ CUresult pointer_attributes(const struct call *call, int index, unsigned count,
         return driver_forward(call);
     for (unsigned i = 0; i < count; i++)
         if (attributes[i] == CU_POINTER_ATTRIBUTE_P2P_TOKENS)
-            expose(call, address);
+            expose(call, address, 1);
     struct place place = locate(address);
-    CUresult result = ask(call, index, &place);
+    CUresult result = place.what == VACANT
+                          ? ask(call, index, &place)
+                          : answers_attributes(call, address, count, attributes, values);
     for (unsigned i = 0; !result && i < count; i++) {
         if (attributes[i] == CU_POINTER_ATTRIBUTE_P2P_TOKENS)
             fence_forbid(WAIT_SHARED, "P2P tokens");
@@ -152,7 +162,7 @@ CUresult pointer_set_attribute(const struct call *call, const void *value,
     /* The driver keeps one flag for the slab, and another block of it may need it on. */
     memcpy(&syncs, value, sizeof syncs);
     if (syncs)
-        expose(call, address);
+        expose(call, address, 1);
     else if (place.former.are_known && !place.slab_syncs)
         return CUDA_SUCCESS; /* it is off already, and mapped memory would refuse */
     CUresult result = place.slab_syncs && !syncs ? driver_forward_with(call, 0, (uintptr_t)&kept_on)
@@ -178,7 +188,7 @@ CUresult pointer_export_ipc(const struct call *call, CUipcMemHandle *handle, CUd
     struct place place = locate(address);
     if (place.what == VACANT)
         return ask(call, 1, &place);
-    expose(call, address);
+    expose(call, address, 1);
     CUresult result = call->is_nested ? driver_forward(call) : out_of_memory_forward(call);
     if (result)
         return result;
@@ -205,7 +215,7 @@ CUresult pointer_export_range(const struct call *call, CUdeviceptr address, size
     uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE);
     if (locate(address).what != OUTSIDE_SLABS && !covers_pages_of_a_block(address, size, page))
         return driver_forward_with(call, 1, page);
-    expose(call, address);
+    expose(call, address, size);
     CUresult result = driver_forward(call);
     if (!result)
         fence_forbid(WAIT_SHARED, "a dma-buf export");

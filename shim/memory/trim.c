@@ -42,10 +42,9 @@ static void keep_first(CUresult *first, CUresult result)
 }
 
 /* Each step begins by settling: another thread's collection or release would make it skip some. */
-CUresult trim_everything(bool graphs, bool holes, uint64_t *released)
+static CUresult release_all(bool graphs, bool runs_releases, uint64_t *released)
 {
     CUresult result = CUDA_SUCCESS;
-    trim_collect();
     state_lock();
     slab_source_settle_unlocking();
     FOR_EACH_CONTEXT_IN_USE (context)
@@ -53,7 +52,8 @@ CUresult trim_everything(bool graphs, bool holes, uint64_t *released)
 
     slab_source_settle_unlocking();
     slab_source_collect_unlocking();
-    UNLOCKED(adoption_release(ADOPTION_DONE));
+    if (runs_releases)
+        UNLOCKED(adoption_release(ADOPTION_DONE));
 
     slab_source_settle_unlocking();
     *released = 0;
@@ -67,9 +67,23 @@ CUresult trim_everything(bool graphs, bool holes, uint64_t *released)
     FOR_EACH_CONTEXT (context)
         keep_first(&result, context->release_failure);
     tracing_mark(TRACE_TRIM, graphs);
-    holes = holes && compaction_holes(NULL);
     state_unlock();
     driver_pool_trim_all();
+    return result;
+}
+
+/* What cannot be released only moves along. */
+void trim_during_hold(void)
+{
+    release_all(false, false, &(uint64_t){0});
+    compaction_run_during_hold(NULL, UINT64_MAX);
+}
+
+CUresult trim_everything(bool graphs, bool holes, uint64_t *released)
+{
+    trim_collect();
+    CUresult result = release_all(graphs, true, released);
+    LOCKED(holes = holes && compaction_holes(NULL));
 
     bool is_stuck = false;
     if (holes)

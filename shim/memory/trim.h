@@ -8,3 +8,6 @@ void trim_collect(void);
 
 /* With `graphs`, graph blocks go too. `released` counts even on failure. */
 CUresult trim_everything(bool graphs, bool holes, uint64_t *released);
+
+/* Gives back the cache and the holes. It runs none of the program's code. */
+void trim_during_hold(void);

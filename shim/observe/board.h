@@ -16,7 +16,7 @@
 #define BOARD_MAGIC "cupool\n"
 
 enum {
-    BOARD_VERSION = 3, /* of all that follows the head, struct counters included */
+    BOARD_VERSION = 4, /* of all that follows the head, struct counters included */
     BOARD_DEVICES = 64,
     BOARD_SAMPLES = 8,
     BOARD_SAMPLES_A_SECOND = 4

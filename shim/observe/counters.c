@@ -49,6 +49,11 @@ void counters_emit(struct json *json, const struct counters *counters)
     json_number(json, "driver_frees", counters->driver_frees);
     json_number(json, "pool_hits", counters->pool_hits);
     json_number(json, "compactions", counters->compactions);
+    json_number(json, "sleeps", counters->sleeps);
+    json_number(json, "wakes", counters->wakes);
+    json_number(json, "sleeping_bytes", counters->sleeping_bytes);
+    json_number(json, "spilled_bytes", counters->spilled_bytes);
+    json_number(json, "peak_spilled_bytes", counters->peak_spilled_bytes);
     json_number(json, "fences", counters->fences);
     json_number(json, "quiet_frees", counters->quiet_frees);
     json_number(json, "parks", counters->parks);

@@ -82,6 +82,8 @@ struct counters {
     uint64_t fences, quiet_frees, parks, waits[WAIT_REASONS];
     uint64_t stale_records, bad_frees, wrong_sizes;
     uint64_t failed_allocs; /* that returned out of memory to the program */
+    uint64_t sleeps, wakes;
+    uint64_t sleeping_bytes, spilled_bytes, peak_spilled_bytes; /* of those that are reserved */
 };
 
 /* Copies that went through cupool's ring. No trace has them, so they are not among the counters. */
@@ -126,6 +128,14 @@ static inline void counters_reserve(struct counters *counters, uint64_t bytes)
     counters->reserved_bytes += bytes;
     if (counters->reserved_bytes > counters->peak_reserved_bytes)
         counters->peak_reserved_bytes = counters->reserved_bytes;
+}
+
+static inline void counters_set_away(struct counters *counters, uint64_t sleeping, uint64_t spilled)
+{
+    counters->sleeping_bytes = sleeping;
+    counters->spilled_bytes = spilled;
+    if (spilled > counters->peak_spilled_bytes)
+        counters->peak_spilled_bytes = spilled;
 }
 
 struct account;

@@ -113,6 +113,13 @@ uint64_t host_free_memory(const char *root)
     return least;
 }
 
+uint64_t host_memory_to_spare(const char *root)
+{
+    enum { LEAST_MARGIN = 64 << 20, MARGIN_SHARE = 16 };
+    uint64_t room = host_free_memory(root), margin = LEAST_MARGIN + room / MARGIN_SHARE;
+    return room > margin ? room - margin : 0;
+}
+
 uint64_t host_cpu_quota(const char *root)
 {
     uint64_t least = UINT64_MAX;

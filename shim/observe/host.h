@@ -11,6 +11,9 @@ uint64_t host_total_memory(void);
  */
 uint64_t host_free_memory(const char *root);
 
+/* As much of that as can be pinned, with a margin for everything else. */
+uint64_t host_memory_to_spare(const char *root);
+
 /* The whole CPUs that the tightest enclosing cgroup's quota comes to; UINT64_MAX for none. */
 uint64_t host_cpu_quota(const char *root);
 

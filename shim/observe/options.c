@@ -42,6 +42,15 @@ const struct option_spec option_specs[] = {
      "Make each device look this small: it reports this total, and allocations beyond it fail."},
     {"CUPOOL_DECAY", OPTION_TIME, FIELD(decay), NULL, "2s", "500ms, 10s or off",
      "How long a slab stays empty before it goes back to the driver."},
+    {"CUPOOL_SLEEP", OPTION_SLEEP, FIELD(sleep), NULL, "off", "30s, manual or off",
+     "After this long with no work on the GPU, move device memory to the host until a call needs "
+     "it. With manual, only cupool sleep and the API do so."},
+    {"CUPOOL_WAKE_TIMEOUT", OPTION_TIME, FIELD(wake_timeout), NULL, "120s", "10s, 10min or off",
+     "How long a call waits for room to wake in, before it fails with out of memory. With off "
+     "there is no limit."},
+    {"CUPOOL_SPILL", OPTION_ALLOWANCE, FIELD(spill), NULL, "off", "16G, 25% or off",
+     "Up to this much host memory stands in for device memory that does not fit. A share is of "
+     "the host's memory."},
     {"CUPOOL_COPY_THREADS", OPTION_THREADS, FIELD(copy_threads), NULL, "auto", "auto, 4 or 0",
      "How many threads share a large copy from or to pageable memory, the calling one among them. "
      "auto takes up to 8 idle CPUs, once that pays. With 0, the driver makes every copy."},
@@ -78,6 +87,24 @@ static bool parse_positive_size(const char *text, struct amount *result)
     if (!value_parse_amount(text, &amount) || (!amount.bytes && amount.share <= 0))
         return false;
     *result = amount;
+    return true;
+}
+
+/* Unlike a cap, it is nothing when it is off. */
+static bool parse_allowance(const char *text, struct amount *amount)
+{
+    if (!value_parse_choice(text, "off/none/never/no/false", &(unsigned){0}))
+        return value_parse_amount(text, amount);
+    *amount = (struct amount){0};
+    return true;
+}
+
+static bool parse_sleep(const char *text, uint64_t *time)
+{
+    unsigned is_manual;
+    if (!value_parse_choice(text, "off/none/never/no/false manual", &is_manual))
+        return value_parse_time(text, time);
+    *time = is_manual ? VALUE_UNLIMITED : 0;
     return true;
 }
 
@@ -119,6 +146,10 @@ const char *option_parse(const struct option_spec *spec, const char *text, struc
                                                 : "is not a size above zero or a share up to 100%";
     case OPTION_TIME:
         return value_parse_time(text, field) ? NULL : "is not a time";
+    case OPTION_ALLOWANCE:
+        return parse_allowance(text, field) ? NULL : "is not off, a size or a share up to 100%";
+    case OPTION_SLEEP:
+        return parse_sleep(text, field) ? NULL : "is not a time, manual or off";
     case OPTION_GUARD:
         return parse_guard(text, field) ? NULL : "is not on, off or a size up to 1M";
     case OPTION_COUNT:

@@ -16,18 +16,26 @@ struct options {
     unsigned free_mode, fill, log_level;
     unsigned publish, nvtx, times, fast_pin;
     uint64_t copy_threads; /* VALUE_UNLIMITED for auto */
-    struct amount max_cached, max_cached_pinned, limit;
-    uint64_t decay, patience;                /* nanoseconds, or VALUE_UNLIMITED */
+    struct amount max_cached, max_cached_pinned, limit, spill;
+    uint64_t sleep; /* nanoseconds; zero for off, and VALUE_UNLIMITED for manual */
+    uint64_t decay, patience, wake_timeout;  /* nanoseconds, or VALUE_UNLIMITED */
     uint64_t guard, fail_at;                 /* zero for off */
     char stats[PATH_MAX], reports[PATH_MAX]; /* absolute and expanded, or empty */
     char trace[PATH_MAX];
 };
 
+static inline bool options_spill(const struct options *options)
+{
+    return options->spill.bytes || options->spill.share > 0;
+}
+
 enum option_type {
     OPTION_CHOICE,
     OPTION_SIZE,
     OPTION_POSITIVE_SIZE,
+    OPTION_ALLOWANCE,
     OPTION_TIME,
+    OPTION_SLEEP,
     OPTION_GUARD,
     OPTION_COUNT,
     OPTION_THREADS,

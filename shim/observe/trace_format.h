@@ -117,6 +117,10 @@ enum trace_fact {
     FACT_TAKEN,     /* the next allocation is such a slab */
     FACT_DISCARDED, /* such a slab was released before its time */
     FACT_SHED,      /* the free of one has released those that were overdue */
+
+    FACT_AWAY,  /* so many bytes are asleep now, and so many spilled */
+    FACT_SLEPT, /* the process has gone to sleep: the bytes moved, and those left on the devices */
+    FACT_WOKE,  /* the bytes brought back, and the nanoseconds that this took */
     FACTS_END
 };
 

@@ -2,11 +2,18 @@
 
 struct state state;
 
+uint64_t device_held(const struct device *device)
+{
+    ASSERT_LOCKED();
+    uint64_t reserved = state.table.devices[device->ordinal].reserved;
+    return reserved - smaller(reserved, device->sleeping + device->spilled);
+}
+
 uint64_t device_room(const struct device *device)
 {
     ASSERT_LOCKED();
     uint64_t limit = device->budget->limit;
-    uint64_t taken = state.table.devices[device->ordinal].reserved + device->claimed;
+    uint64_t taken = device_held(device) + device->sleeping + device->claimed;
     return limit == VALUE_UNLIMITED ? limit : limit - smaller(taken, limit);
 }
 

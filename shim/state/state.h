@@ -34,6 +34,7 @@ struct device {
     atomic_bool has_run_out;
     uint64_t claimed; /* by driver calls that are under way */
     uint64_t claims_made, claims_ended;
+    uint64_t sleeping, spilled; /* of what the table has reserved, and so not on the device */
     unsigned askers; /* threads that need a moment with no release, to ask how much is free */
 };
 
@@ -54,7 +55,8 @@ struct state {
     bool may_have_slabs; /* pooling was on at the start */
     bool audits;         /* see debug/audit.h */
     bool fills_or_audits;
-    bool is_timed; /* see diagnostics/timing.h */
+    bool moves_memory; /* see movable/registry.h */
+    bool is_timed;     /* see diagnostics/timing.h */
     bool is_forked_child;
     void (*on_context_end)(struct context *context);
     void (*on_context_destroy)(struct context *context);
@@ -70,6 +72,7 @@ struct state {
     atomic_bool reaches_pageable_memory; /* some context's device does, or did */
     atomic_bool has_managed_pool;
     atomic_bool is_broken; /* a compaction has lost the program's data, so every call fails */
+    atomic_bool is_asleep; /* set only during a hold */
     atomic_uint open_captures;
     atomic_uint faults; /* how often a call has returned a sticky error */
 
@@ -144,6 +147,9 @@ static inline bool state_can_fence(void)
 {
     return state.driver_version >= 12050;
 }
+
+/* What the records and slabs take up on the device now. */
+uint64_t device_held(const struct device *device);
 
 /* What is left under CUPOOL_LIMIT. */
 uint64_t device_room(const struct device *device);

@@ -23,7 +23,7 @@ struct block;
 struct context;
 struct stream;
 
-/* What the driver said of a slab before it was first compacted. See compact/compacted.c. */
+/* What the driver said of a slab before it was first compacted. See compact/former.h. */
 enum { FORMER_ANSWERS = 6 };
 struct former_answers {
     bool are_known;
@@ -37,11 +37,13 @@ struct span {
     struct record *record;   /* null for a slab */
     int device;              /* whose memory it takes up, or NO_DEVICE */
     bool listed, sync_memops;
-    bool was_cleared;              /* a managed slab, which has been on the device since */
-    enum backing_id backing;       /* which of the context's pools a slab belongs to */
-    unsigned granule_bits;         /* a slab's blocks start at multiples of this power of two */
-    uint64_t missing;              /* bytes of a compacted slab that have no memory under them */
-    struct former_answers *former; /* the slab's own; null until it has been compacted */
+    bool is_mapped;          /* a slab of compact/mapped_slab.h, until it takes the way back */
+    uint32_t slack;          /* addresses behind such a slab that belong to it */
+    bool was_cleared;        /* a managed slab, which has been on the device since */
+    enum backing_id backing; /* which of the context's pools a slab belongs to */
+    unsigned granule_bits;   /* a slab's blocks start at multiples of this power of two */
+    uint64_t missing;        /* bytes of a compacted slab that have no memory under them */
+    struct former_answers *former; /* the slab's own; null until it has been mapped memory */
     uint64_t shape;     /* of an array or of mapped memory; zero if it is never to be reused */
     uint64_t mapped_at; /* where to look for its cache/kept_range.h */
     uint64_t starts[];  /* a bit for each granule of a slab: a record starts here */

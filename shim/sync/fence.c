@@ -19,10 +19,18 @@ static void count_as_paid(uint64_t count)
         ;
 }
 
+static CUresult await_owed(void)
+{
+    return OWN_CALL(NULL, DRIVER(cuEventSynchronize)(fences.owed_event));
+}
+
 SLOW_PATH static void pay(uint64_t count)
 {
-    /* The only failure is a kernel's fault, which the program's next call returns as well. */
-    if (driver_is_fault(OWN_CALL(NULL, DRIVER(cuEventSynchronize)(fences.owed_event))))
+    /* Memory may be unmapped next. The program's next call returns a kernel's fault as well. */
+    CUresult result = await_owed();
+    if (result && !driver_is_fault(result))
+        result = PERSISTENTLY(await_owed());
+    if (driver_is_fault(result))
         state.faults++;
     count_as_paid(count);
 }

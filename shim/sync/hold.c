@@ -12,13 +12,14 @@
 
 static struct visitor stranger = {.detours = VISITOR_MUST_STOP};
 THREAD_LOCAL struct visitor *hold_visitor = &stranger;
+THREAD_LOCAL bool hold_stands_by;
 
 /* Under MUTEX_HOLD, but for the atomic ones. */
 static struct {
     struct visitor *visitors;
     pthread_key_t key;
     bool has_key, has_stranger;
-    atomic_uint waiting;
+    atomic_uint waiting, paused_calls;
     atomic_bool has_uncaptured_work, has_given_up;
 } hold;
 
@@ -55,6 +56,11 @@ static void set_stop(struct visitor *visitor, bool must_stop)
         (must_stop ? VISITOR_MUST_STOP : 0) | (state.is_timed ? VISITOR_IS_TIMED : 0);
 }
 
+static bool all_must_stop(void)
+{
+    return state.is_broken || state.is_asleep;
+}
+
 static void enrol(void)
 {
     struct visitor *visitor = hold.visitors;
@@ -69,7 +75,6 @@ static void enrol(void)
         return;
     }
     visitor->is_taken = true;
-    set_stop(visitor, state.is_broken);
     hold_visitor = visitor;
     hold.has_key = hold.has_key || !pthread_key_create(&hold.key, on_thread_exit);
     if (hold.has_key) /* without it, the visitor is only not used again */
@@ -84,17 +89,38 @@ SLOW_PATH void hold_enter(void)
     mutex_take(MUTEX_HOLD);
     if (hold_visitor == &stranger)
         enrol();
+    if (hold_visitor != &stranger) /* it is new, or the process may have woken */
+        set_stop(hold_visitor, all_must_stop());
     hold_visitor->is_inside = true;
     mutex_release(MUTEX_HOLD);
     hold.waiting--;
     errno = saved;
 }
 
+void hold_step_out(void)
+{
+    if (!hold_stands_by)
+        hold.paused_calls++;
+    hold_leave();
+}
+
+void hold_step_in(void)
+{
+    hold_enter();
+    if (!hold_stands_by)
+        hold.paused_calls--;
+}
+
 void hold_sleep_outside(uint64_t duration)
 {
-    hold_leave();
+    hold_step_out();
     clock_sleep(duration);
-    hold_enter();
+    hold_step_in();
+}
+
+bool hold_has_paused_calls(void)
+{
+    return hold.paused_calls;
 }
 
 void hold_abandon(void)
@@ -241,7 +267,7 @@ bool hold_begin_patiently(void)
 void hold_end(void)
 {
     for (struct visitor *visitor = hold.visitors; visitor; visitor = visitor->next)
-        set_stop(visitor, state.is_broken);
+        set_stop(visitor, all_must_stop());
     mutex_release(MUTEX_HOLD);
 }
 

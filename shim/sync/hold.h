@@ -40,9 +40,18 @@ static inline bool hold_must_stop(void)
     return hold_visitor->detours != VISITOR_IS_TIMED;
 }
 
-/* Enters once no hold is on. A thread that is inside steps out first, as it does in the next. */
+/* Enters once no hold is on. A thread that is inside steps out first. */
 void hold_enter(void);
+
+/*
+ * For the middle of a call, which is *paused* meanwhile. It will go on to use device memory, so the
+ * process must not fall asleep then. A thread that *stands by* has no such call.
+ */
+void hold_step_out(void);
+void hold_step_in(void);
 void hold_sleep_outside(uint64_t duration);
+bool hold_has_paused_calls(void);
+extern THREAD_LOCAL bool hold_stands_by;
 
 static inline void hold_leave(void)
 {

@@ -93,6 +93,15 @@ SLOW_PATH CUresult dummy_free_async(struct context *context, CUstream stream)
     return result ? result : keep_if_refused(context, dummy, DRIVER(cuMemFreeAsync)(dummy, stream));
 }
 
+SLOW_PATH CUresult dummy_allocate(struct context *context)
+{
+    CUdeviceptr dummy;
+    CUresult result = DRIVER(cuMemAlloc_v2)(&dummy, 1);
+    if (!result) /* if this fails, the context's end frees it */
+        OWN_CALL(NULL, free_without_waiting(context, dummy));
+    return result == CUDA_ERROR_OUT_OF_MEMORY ? CUDA_SUCCESS : result;
+}
+
 void dummy_release_unlocking(struct context *context)
 {
     if (context->dummy)

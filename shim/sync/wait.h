@@ -20,6 +20,9 @@ CUresult wait_despite_captures_unlocking(struct context *context);
 CUresult dummy_free(struct context *context);
 CUresult dummy_free_async(struct context *context, CUstream stream);
 
+/* Does what cuMemAlloc would do in this thread now, but for running out of memory. */
+CUresult dummy_allocate(struct context *context);
+
 /* Releases the dummy that a refused free has left, if any. It waits like any real free. */
 void dummy_release_unlocking(struct context *context);
 

@@ -1,6 +1,7 @@
 #include "waits/visible_memory.h"
 
 #include "base/pointer_scan.h"
+#include "movable/calls.h"
 #include "sync/fence.h"
 
 #include <string.h>
@@ -119,7 +120,7 @@ static bool host_can_read(uint64_t address)
     unsigned type = 0;
     CUpointer_attribute asked = CU_POINTER_ATTRIBUTE_MEMORY_TYPE;
     return !DRIVER(cuPointerGetAttributes)(1, &asked, &(void *){&type}, address) &&
-           (!type || type == CU_MEMORYTYPE_HOST);
+           (!type || (type == CU_MEMORYTYPE_HOST && !movable_overlaps(address, 1)));
 }
 
 /* A graph's allocation that is being captured may look like host memory. */

@@ -7,7 +7,8 @@ runner = [files('run.py'), '--build', meson.project_build_root()]
 under_test = client_programs + api_programs + old_sims + [sim, libcupool, checked_libcupool]
 
 # Reading the cases makes Meson configure again when they change.
-foreach name : ['api', 'compaction', 'gpu', 'guards', 'guests', 'manifest', 'settings', 'watch']
+foreach name : ['api', 'compaction', 'gpu', 'guards', 'guests', 'manifest', 'settings', 'sleep',
+                'watch']
   import('fs').read('cases' / name + '.py')
 endforeach
 foreach line : run_command(python, runner, '--list', check: true).stdout().strip().split('\n')

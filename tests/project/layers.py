@@ -21,7 +21,7 @@ from typing import NamedTuple
 # What a folder may use besides itself and the system: folders, or single headers. Lowest first.
 # A folder knows CUDA only if its row has cuda.h or a folder that knows it.
 LOW = "base/ observe/ pool/ linker/ driver/ cuda.h"
-SERVICES = "state/ diagnostics/ sync/ streams/ compact/ copy/ cache/ waits/ debug/"
+SERVICES = "state/ diagnostics/ sync/ streams/ movable/ compact/ copy/ cache/ waits/ debug/"
 DRIVERLESS = "base/ observe/ pool/"  # the command links these too
 LAYERS = {
     "include": "",
@@ -34,14 +34,16 @@ LAYERS = {
     "shim/diagnostics": f"{LOW} state/",
     "shim/sync": f"{LOW} state/ diagnostics/",
     "shim/streams": f"{LOW} state/ diagnostics/ sync/",
-    "shim/compact": f"{LOW} state/ diagnostics/ sync/",
+    "shim/movable": f"{LOW} state/ diagnostics/ sync/",
+    "shim/compact": f"{LOW} state/ diagnostics/ sync/ movable/",
     "shim/copy": f"{LOW} state/ diagnostics/ sync/",
-    "shim/cache": f"{LOW} state/ diagnostics/ sync/ streams/ compact/ copy/",
-    "shim/waits": f"{LOW} state/ diagnostics/ sync/ cache/",
+    "shim/cache": f"{LOW} state/ diagnostics/ sync/ streams/ movable/ compact/ copy/",
+    "shim/waits": f"{LOW} state/ diagnostics/ sync/ movable/ cache/",
     "shim/debug": f"{LOW} state/ diagnostics/ sync/",
     "shim/memory": f"{LOW} {SERVICES} cupool.h",
-    "shim/lifecycle": f"{LOW} {SERVICES} memory/",
-    "shim/hooks": f"{LOW} {SERVICES} memory/ lifecycle/ cupool.h",
+    "shim/sleep": f"{LOW} {SERVICES} memory/",
+    "shim/lifecycle": f"{LOW} {SERVICES} memory/ sleep/",
+    "shim/hooks": f"{LOW} {SERVICES} memory/ sleep/ lifecycle/ cupool.h",
     "cli/common": "base/ observe/",
     "cli/sites": "common/",
     "cli/compare": "common/",

@@ -10,6 +10,7 @@
 struct physical {
     struct handle handle;
     struct origin origin;
+    CUmemAllocationProp properties;
     size_t size, store_offset;
     unsigned references; /* the program's, and one for each mapping */
 };
@@ -79,6 +80,7 @@ ENTRY(cuMemCreate, 10020, MAPPING,
         return CUDA_ERROR_OUT_OF_MEMORY;
     struct physical *physical = handle_new(&physical_type, NULL);
     physical->origin = origin;
+    physical->properties = *properties;
     physical->size = size;
     physical->store_offset = store_extend(size);
     physical->references = 1;
@@ -95,6 +97,26 @@ ENTRY(cuMemRelease, 10020, MAPPING, (struct physical * physical), (physical))
     if (!physical->origin.host_chunk)
         ledger_refund(physical->origin.device, physical->size);
     handle_end(physical);
+    return CUDA_SUCCESS;
+}
+
+ENTRY(cuMemGetAllocationPropertiesFromHandle, 10020, MAPPING,
+      (CUmemAllocationProp * out, struct physical *physical), (out, physical))
+{
+    TRY(handle_check(&physical_type, physical));
+    *out = physical->properties;
+    return CUDA_SUCCESS;
+}
+
+ENTRY(cuMemExportToShareableHandle, 10020, MAPPING,
+      (int *out, struct physical *physical, int type, unsigned long long flags),
+      (out, physical, type, flags))
+{
+    TRY(handle_check(&physical_type, physical));
+    if (flags || type != CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR ||
+        !(physical->properties.requestedHandleTypes & CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR))
+        return CUDA_ERROR_INVALID_VALUE;
+    *out = memfd_create("exported", MFD_CLOEXEC);
     return CUDA_SUCCESS;
 }
 

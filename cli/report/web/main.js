@@ -77,6 +77,10 @@ function tiles(view) {
       waits && `for ${timeText(total(Object.values(view.wait_ns), Number))}`),
     view.failed_allocs > 0 &&
       tile("Failed allocations", numberText(view.failed_allocs), "not in the peaks", true),
+    view.sleeps > 0 && tile("Sleeps", numberText(view.sleeps),
+      `up to ${sizeText(view.peak_sleeping_bytes)}; waking took ${timeText(view.wake_ns)}`),
+    view.peak_spilled_bytes > 0 &&
+      tile("Spilled", sizeText(view.peak_spilled_bytes), "to the host, at the most", true),
     endTile(view));
 }
 

@@ -36,6 +36,9 @@ from tests.command.cli._publishers import (
 from tests.command.harness import CLI_TESTS, STRANGER, Bench, Skip, need_root
 
 SAMPLES, IDENTITY_BYTES, DEVICES_BYTES = 8, 2088, 8 + 64 * 48  # as in board.h
+NEVER_AWAY = dict.fromkeys(
+    ("sleeps", "wakes", "sleeping_bytes", "spilled_bytes", "peak_spilled_bytes"), 0
+)
 OWN_SCREEN, USUAL_SCREEN = b"\033[?1049h", b"\033[?25h\033[?1049l"
 
 
@@ -104,9 +107,14 @@ def top_reads_the_counters_of_earlier_libraries(bench: Bench) -> None:
         with publishing(old_board(version)):
             entry = entry_of(bench, os.getpid())
             row = _row(bench.cupool("top").output, os.getpid())
-        assert entry["statistics"] == {"compactions": 0} | then["statistics"]
+        assert entry["statistics"] == {"compactions": 0} | NEVER_AWAY | then["statistics"]
         assert (entry["rank"], entry["command"], entry["devices"]) == (5, then["command"], None)
         assert " ? ? ? " in " ".join(row.split()), row
+    then = json.loads((CLI_TESTS / "samples/board-3.json").read_text())
+    with publishing(old_board(3)):
+        entry = entry_of(bench, os.getpid())
+    assert entry["statistics"] == NEVER_AWAY | then["statistics"]
+    assert (entry["devices"], entry["command"]) == (then["devices"], then["command"])
 
 
 def top_shows_rates_while_calls_are_made(bench: Bench) -> None:

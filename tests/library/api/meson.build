@@ -8,13 +8,14 @@ api_options = {
 
 # Whole archives, because nothing refers to a scenario but the section that lists it.
 harness = static_library('harness', scenario_main, 'harness/blocks.c', 'harness/loan.c',
+  'harness/sleeper.c',
   kwargs: api_options)
 api_scenarios = static_library('scenarios',
   'scenarios/adoption.c', 'scenarios/allocation.c', 'scenarios/arguments.c',
   'scenarios/both_sides.c', 'scenarios/churn.c', 'scenarios/contexts.c', 'scenarios/deleters.c',
   'scenarios/failures.c', 'scenarios/frameworks.c', 'scenarios/graphs.c', 'scenarios/journals.c',
   'scenarios/queries.c', 'scenarios/recording.c', 'scenarios/reuse.c', 'scenarios/statistics.c',
-  'scenarios/streams.c', 'scenarios/trim.c',
+  'scenarios/sleeping.c', 'scenarios/spilling.c', 'scenarios/waking.c', 'scenarios/streams.c', 'scenarios/trim.c',
   kwargs: api_options)
 
 examples = custom_target('examples', input: '../../../docs/api.md', depend_files: 'page.py',

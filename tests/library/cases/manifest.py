@@ -28,6 +28,7 @@ from cases.settings import (
     READ_AFTER_FREE,
     SETTINGS,
 )
+from cases.sleep import SLEEP
 from cases.timed import TIMED
 from cases.watch import WATCH
 
@@ -412,5 +413,6 @@ CASES = {
     + NVTX
     + SIMULATOR
     + API
+    + SLEEP
     + REAL_PROGRAMS
 }

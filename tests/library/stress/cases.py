@@ -81,3 +81,24 @@ for fault in ONE_FAILURE.split():
     CASES[f"fast_pinning_survives_{fault.replace('-', '_')}_anywhere"] = Case(
         f"sweep {fault} large_pinned_memory", COPYING
     )
+
+ANY_DRIVER_FAULT = "driver-error driver-oom driver-outage"
+# Story: environment and faults. Only the compaction before it asks the host for memory in a sleep.
+MOVES = {
+    "going_to_sleep": ("CUPOOL_SLEEP=manual", ANY_DRIVER_FAULT),
+    "going_to_sleep_with_holes": ("CUPOOL_SLEEP=manual", ONE_FAILURE),
+    "waking_up": ("CUPOOL_SLEEP=manual", ANY_DRIVER_FAULT),
+    "movable_block_comes_is_exported_and_goes": (
+        "CUPOOL_SLEEP=manual",
+        f"{ANY_DRIVER_FAULT} host-oom",
+    ),
+    "spilling_a_new_block_and_an_old_one": (
+        "CUPOOL_SPILL=1G CUPOOL_LIMIT=16M",
+        f"{ANY_DRIVER_FAULT} host-oom",
+    ),
+}
+for story, (env, faults) in MOVES.items():
+    for fault in faults.split():
+        CASES[f"{story}_survives_{fault.replace('-', '_')}_anywhere"] = Case(
+            f"sweep {fault} {story}", env
+        )

@@ -10,7 +10,7 @@ stress_programs = [
     kwargs: stress_options),
   executable('sweep', 'sweep/allocator.c', 'sweep/faults.c', 'sweep/main.c', 'sweep/stories.c',
     'sweep/api_stories.c', 'sweep/compaction_stories.c', 'sweep/copy_stories.c',
-    'sweep/world.c',
+    'sweep/sleep_stories.c', 'sweep/world.c',
     '../api/harness/found.c', kwargs: stress_options),
 ]
 

@@ -73,6 +73,25 @@ def test_scopes_statistics_and_trim_follow_the_allocations(programs: Programs) -
     assert growth == {"block": 8, "call": 8, "später": 5}
 
 
+def test_sleep_reports_what_moved_or_raises_with_the_reason(programs: Programs) -> None:
+    source = """
+        import cupool
+        from driver import MIB, allocate
+
+        allocate(8 * MIB)
+        try:
+            report = cupool.sleep()
+        except cupool.Error as error:
+            raise SystemExit(error)
+        assert report == cupool.SleepReport(8 * MIB, 0, 0, 0, 0, 0)
+        assert cupool.statistics().sleeping_bytes == 8 * MIB
+        cupool.wake()
+        assert (cupool.statistics().wakes, cupool.statistics().sleeping_bytes) == (1, 0)
+    """
+    programs.preloaded(source, "--sleep", "manual").expect(0)
+    programs.preloaded(source).expect(1, "stays awake, because of CUPOOL_SLEEP, which is off")
+
+
 def test_import_loads_nothing_and_blind_figures_say_so(programs: Programs) -> None:
     source = """
         import cupool

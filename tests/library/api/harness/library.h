@@ -9,7 +9,7 @@
     X(status_text) X(driver_error) X(alloc) X(free) X(record_stream) X(query) X(get_deleter) \
     X(record_context) X(adopt) X(collect) X(trim) X(get_statistics) X(get_usage) X(reset_peak) \
     X(scope_begin) X(scope_end) X(get_scope) X(journal_begin) X(journal_take) X(journal_end) \
-    X(journal_sites)
+    X(journal_sites) X(sleep) X(wake)
 #define FRAMEWORK_CALLS(X) \
     X(torch_alloc) X(torch_free) X(torch_record_stream) X(torch_empty_cache) X(cupy_alloc) \
     X(cupy_free)

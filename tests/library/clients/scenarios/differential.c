@@ -3,6 +3,7 @@
  * Addresses are printed as offsets, and no misuse depends on where blocks happen to fall: a stale
  * address is used only straight after its free, and a byte past the end only if it is padding.
  */
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -177,6 +178,16 @@ static void act_on(struct slot *slot, bool late)
         query(slot->address, below(2) ? below(slot->size) : slot->size - 1);
 }
 
+/* On the bare driver there is no such call. */
+static void sleep_now_and_then(void)
+{
+    static unsigned seed = 1;
+    int (*fall_asleep)(void *, size_t) =
+        getenv("CUPOOL_SLEEP") ? dlsym(RTLD_DEFAULT, "cupool_sleep") : NULL;
+    if (fall_asleep && rand_r(&seed) % 6 == 0)
+        OK(fall_asleep(NULL, 0));
+}
+
 /* The argument is the seed. */
 SCENARIO(random_calls_get_the_same_answers)
 {
@@ -186,6 +197,7 @@ SCENARIO(random_calls_get_the_same_answers)
         struct slot *slot = &slots[below(SLOTS)];
         check_case("step %d", step);
         printf("%d: ", step);
+        sleep_now_and_then();
         (slot->address ? act_on : allocate)(slot, step >= STEPS / 2);
         putchar('\n');
     }

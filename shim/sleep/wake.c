@@ -1,0 +1,125 @@
+#include "sleep/wake.h"
+
+#include "base/hash.h"
+#include "diagnostics/tracing.h"
+#include "observe/log.h"
+#include "sleep/store.h"
+#include "sync/hold.h"
+
+#include <inttypes.h>
+
+#define POLL_INTERVAL (10 * MILLISECOND)
+
+static atomic_bool has_told; /* of the wait since the last wake */
+
+void wake_undo(struct movable *memory)
+{
+    if (memory->real && !transfer_detach(memory) &&
+        !PERSISTENTLY(DRIVER(cuMemRelease)(memory->real)))
+        memory->real = 0;
+}
+
+static bool sleeps_on(const struct movable *memory, const struct device *device)
+{
+    return memory->device == device && memory->whereabouts == ASLEEP;
+}
+
+/* Asking first keeps a process that waits from taking, for a moment, what another needs. */
+static CUresult take_room(const struct lane *lane)
+{
+    size_t available, total;
+    uint64_t needed = 0;
+    FOR_EACH_MOVABLE(memory)
+    needed += sleeps_on(memory, lane->device) && !memory->real ? memory->size : 0;
+    CUresult result = DRIVER(cuMemGetInfo_v2)(&available, &total);
+    if (!result && available < needed)
+        result = CUDA_ERROR_OUT_OF_MEMORY;
+    FOR_EACH_MOVABLE(memory)
+    if (!result && sleeps_on(memory, lane->device) && !memory->real)
+        result = transfer_create(memory, ON_DEVICE, &memory->real);
+    return result;
+}
+
+static CUresult load(const struct lane *lane)
+{
+    CUresult result = CUDA_SUCCESS;
+    FOR_EACH_MOVABLE(memory)
+    if (!result && sleeps_on(memory, lane->device) && !(result = transfer_attach(memory)))
+        result = transfer_reach(lane, memory, store_load);
+    return result;
+}
+
+static CUresult on_each_device(CUresult (*step)(const struct lane *lane))
+{
+    CUresult result = CUDA_SUCCESS;
+    for (struct device *device = state.devices; device < state.devices + MAX_DEVICES; device++) {
+        if (result || !device->known || !registry_bytes(device, ASLEEP))
+            continue;
+        struct lane lane;
+        result = lane_open(&lane, device);
+        result = lane_close(&lane, result ? result : step(&lane));
+    }
+    return result;
+}
+
+static CUresult move_in(void)
+{
+    uint64_t bytes = registry_bytes(NULL, ASLEEP), began = clock_now();
+    CUresult result = on_each_device(take_room);
+    if (!result)
+        result = on_each_device(load);
+    FOR_EACH_MOVABLE(memory)
+    {
+        if (memory->whereabouts == ASLEEP && result)
+            wake_undo(memory);
+        else if (memory->whereabouts == ASLEEP)
+            registry_set(memory, ON_DEVICE);
+    }
+    if (result)
+        return result;
+    uint64_t took = clock_now() - began;
+    state_lock();
+    state.table.counters.wakes++;
+    tracing_fact(FACT_WOKE, bytes, took, 0);
+    state_unlock();
+    state.is_asleep = has_told = false;
+    log_line(LOG_INFO, "awake, with %" PRIu64 " MiB brought back in %" PRIu64 " ms", bytes >> 20,
+             (uint64_t)(took / MILLISECOND));
+    return CUDA_SUCCESS;
+}
+
+CUresult wake_try(void)
+{
+    if (!state.is_asleep)
+        return CUDA_SUCCESS;
+    registry_open();
+    CUresult result = state.is_asleep ? move_in() : CUDA_SUCCESS;
+    registry_close();
+    return result;
+}
+
+static void tell_of_wait(void)
+{
+    uint64_t bytes;
+    LOCKED(bytes = state.table.counters.sleeping_bytes);
+    if (!atomic_exchange(&has_told, true))
+        log_line(LOG_WARN,
+                 "waking needs %" PRIu64 " MiB on the GPU, which other processes have; calls wait "
+                 "for up to CUPOOL_WAKE_TIMEOUT, and then fail with out of memory",
+                 bytes >> 20);
+}
+
+/* The pauses are uneven, or two processes could go on trying at the same moments. */
+CUresult wake_await(const atomic_bool *stop)
+{
+    uint64_t deadline = clock_now() + smaller(state.options.wake_timeout, UINT64_MAX / 2);
+    CUresult result;
+    while ((result = wake_try()) == CUDA_ERROR_OUT_OF_MEMORY && !(stop && *stop)) {
+        tell_of_wait();
+        uint64_t now = clock_now();
+        if (now >= deadline)
+            break;
+        hold_sleep_outside(smaller(POLL_INTERVAL + hash_bits(now, 23), deadline - now));
+    }
+    return result;
+}

@@ -1,0 +1,146 @@
+/* Which calls wake a sleeping process, and what happens when its room has been taken. */
+#include "harness/sleeper.h"
+#include "support/holes.h"
+
+static void open_and_fall_asleep(void)
+{
+    api_open();
+    belongings_make();
+    fall_asleep();
+}
+
+SCENARIO(calls_that_only_ask_do_not_wake_and_get_the_same_answers)
+{
+    cupool_block before;
+    api_open();
+    belongings_make();
+    CUevent event = new_event();
+    before = query(belongings[ODD].address);
+    size_t available = free_bytes();
+    fall_asleep();
+
+    for (int i = 0; i < BELONGINGS; i++)
+        (i == MAPPED ? check_mapped_answers : check_answers)(&belongings[i]);
+    EQUAL(query(belongings[ODD].address).flags, before.flags);
+    EQUAL(query(belongings[ODD].address).kind, CUPOOL_KIND_DEVICE);
+    size_t while_asleep = free_bytes();
+    if (on_simulator) /* a GPU may have other users */
+        EQUAL(while_asleep, available);
+    OK(cuEventRecord(event, new_stream(0)));
+    OK(cuEventSynchronize(event));
+    OK(cuStreamQuery(gpu.first));
+    OK(cuCtxSynchronize());
+    OK(cuMemFreeHost(pinned_block(MIB, 0)));
+    trim(CUPOOL_TRIM_HOLES);
+    CHECK(is_asleep());
+    belongings_check();
+}
+
+SCENARIO(memory_ends_without_waking)
+{
+    open_and_fall_asleep();
+    belongings_free();
+    trim(0);
+    CHECK(is_asleep());
+    EQUAL(statistics().sleeping_bytes, DEVICE_PAGE);
+    EQUAL(statistics().reserved_bytes, DEVICE_PAGE);
+    belongings_make();
+    belongings_check();
+}
+
+SCENARIO(addresses_of_sleeping_memory_cannot_be_freed)
+{
+    open_and_fall_asleep();
+    EQUAL(cuMemAddressFree(belongings[MAPPED].address, belongings[MAPPED].size),
+          CUDA_ERROR_INVALID_VALUE);
+    belongings_check();
+}
+
+SCENARIO(call_fails_if_the_room_stays_taken_and_a_later_one_succeeds)
+{
+    open_and_fall_asleep();
+    crowd_in(BELONGINGS_ROOM / 2);
+    size_t room = really_free_bytes();
+    double began = now_ms();
+    EQUAL(cuMemsetD32(gpu.word, 1, 1), CUDA_ERROR_OUT_OF_MEMORY);
+    AT_LEAST(now_ms() - began, 100);
+    EQUAL(cupool.wake(), CUPOOL_ERROR_OUT_OF_MEMORY);
+    EQUAL(cupool.alloc(&(void *){0}, 100, gpu.first), CUPOOL_ERROR_OUT_OF_MEMORY);
+    CHECK(is_asleep());
+    EQUAL(really_free_bytes(), room);
+    crowd_out();
+    belongings_check();
+}
+
+static void look_and_make_room(void)
+{
+    sleep_ms(200);
+    check_answers(&belongings[ODD]);
+    CHECK(is_asleep());
+    crowd_out();
+}
+
+SCENARIO(call_waits_for_room_and_questions_are_answered_meanwhile)
+{
+    open_and_fall_asleep();
+    crowd_in(BELONGINGS_ROOM / 2);
+    pthread_t other = start_thread(look_and_make_room);
+    check_bytes(&belongings[ODD], gpu.first);
+    join_thread(other);
+    belongings_check();
+}
+
+enum { REQUESTS = 4, WEIGHTS = 8 };
+
+/* Each needs two thirds of the room that is left, and a part of that only for a request.
+ */
+static void serve(struct peer other, bool is_first)
+{
+    struct marked weights[WEIGHTS];
+    marked_whole_up_to = MIB;
+    if (!is_first)
+        peer_await(other);
+    for (int i = 0; i < WEIGHTS; i++)
+        weights[i] = marked_block(12 * MIB);
+    for (int request = 0; request < REQUESTS; request++) {
+        struct marked scratch = marked_block(48 * MIB);
+        for (int i = 0; i < WEIGHTS; i++)
+            check_marked(&weights[i], gpu.second);
+        free_marked(&scratch, gpu.second);
+        peer_signal(other);
+        if (is_first || request + 1 < REQUESTS)
+            peer_await(other);
+    }
+
+    /* Then both want all of it at the same moment. */
+    struct marked more = {0};
+    if (!is_first)
+        more = marked_block(48 * MIB);
+    fall_asleep();
+    for (int request = 0; request < REQUESTS; request++) {
+        peer_signal(other);
+        peer_await(other);
+        if (!more.address)
+            more = marked_block(48 * MIB);
+        check_marked(&more, gpu.second);
+        fall_asleep();
+    }
+}
+
+PEER(second_server)
+{
+    api_open();
+    peer_signal(STARTER);
+    serve(STARTER, false);
+}
+
+SCENARIO(two_sleepers_take_turns)
+{
+    struct peer other = peer_start("second_server", SAME_PRELOAD);
+    api_open();
+    peer_await(other);
+    OK(cupool.wake());
+    crowd_in(212 * MIB);
+    serve(other, true);
+    peer_finish(other);
+}
