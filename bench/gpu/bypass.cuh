@@ -1,6 +1,7 @@
 // Finds a driver call twice in a preloaded process: cupool's hook, and libcuda's own entry.
 #pragma once
 
+#include "../../tests/library/clients/support/glibcs_dlsym.h"
 #include "turns.cuh"
 
 #include <dlfcn.h>
@@ -8,15 +9,6 @@
 template <typename Call> struct Routes {
     Call hooked, direct;
 };
-
-// cupool replaces dlsym, but its symbol has no version, so dlvsym passes over it.
-inline decltype(&dlsym) glibc_dlsym()
-{
-    for (const char *version : {"GLIBC_2.34", "GLIBC_2.17", "GLIBC_2.2.5"})
-        if (void *found = dlvsym(RTLD_DEFAULT, "dlsym", version))
-            return reinterpret_cast<decltype(&dlsym)>(found);
-    fail("cannot find glibc's dlsym");
-}
 
 inline std::string file_of(void *address)
 {
@@ -29,7 +21,7 @@ template <typename Call> Routes<Call> find_routes(const std::string &name)
     void *driver = dlopen("libcuda.so.1", RTLD_NOW);
     if (!driver)
         fail(dlerror());
-    void *hooked = dlsym(driver, name.c_str()), *direct = glibc_dlsym()(driver, name.c_str());
+    void *hooked = dlsym(driver, name.c_str()), *direct = glibcs_dlsym()(driver, name.c_str());
     const char *preload = getenv("LD_PRELOAD");
     if (!preload || file_of(hooked) != preload)
         fail("the hooked " + name + " is in " + file_of(hooked) +

@@ -32,7 +32,7 @@ CUresult hook_set_attribute(const struct call *call)
 
 CUresult hook_host_query(const struct call *call)
 {
-    return pointer_if_live(call, 1);
+    return pointer_as_host_memory(call, 1);
 }
 
 CUresult hook_device_pointer(const struct call *call)

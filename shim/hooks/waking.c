@@ -6,9 +6,9 @@
 
 static hook *const harmless[] = {
     /* They ask, or wait. */
-    hook_memory_info, hook_total_memory, hook_address_range, hook_host_query, hook_device_pointer,
-    hook_mem_get_access, hook_mem_get_properties, hook_pool_get_attribute, hook_range_attribute,
-    hook_range_attributes, hook_await_stream, hook_synchronize, hook_reveal, hook_submit_order,
+    hook_memory_info, hook_total_memory, hook_address_range, hook_mem_get_access,
+    hook_mem_get_properties, hook_pool_get_attribute, hook_range_attribute, hook_range_attributes,
+    hook_await_stream, hook_synchronize, hook_reveal, hook_submit_order,
 
     /* They make or end something that has none of the memory. */
     hook_host_alloc, hook_alloc_host, hook_register, hook_unregister, hook_stream_create,
@@ -36,6 +36,13 @@ static bool are_all_kept(unsigned count, const CUpointer_attribute *attributes)
     return true;
 }
 
+static bool is_mapped_by_the_program(CUdeviceptr address)
+{
+    bool is_in_slab;
+    LOCKED(is_in_slab = table_find_slab(&state.table, address));
+    return !is_in_slab && movable_overlaps(address, 1);
+}
+
 bool waking_is_needed(const struct call *call, hook *handle)
 {
     if (call->id >= CALLS)
@@ -46,6 +53,8 @@ bool waking_is_needed(const struct call *call, hook *handle)
         return !answers_include(call_unsigned(call, 1));
     if (handle == hook_get_attributes)
         return !are_all_kept(call_unsigned(call, 0), call_pointer(call, 1));
+    if (handle == hook_host_query || handle == hook_device_pointer)
+        return is_mapped_by_the_program(call->word[1]);
     if (handle == hook_mem_unmap)
         return !movable_fills(call->word[0], call->word[1]);
     if (handle == hook_address_free)

@@ -69,10 +69,12 @@ static CUresult ask(const struct call *call, int index, const struct place *plac
     return place->what == VACANT ? driver_forward_with(call, index, NOWHERE) : driver_forward(call);
 }
 
-CUresult pointer_if_live(const struct call *call, int index)
+/* The driver refuses cuMemAlloc memory, but not the mapped memory that stands in for it. */
+CUresult pointer_as_host_memory(const struct call *call, int index)
 {
     struct place place = locate(call->word[index]);
-    return ask(call, index, &place);
+    return place.former.are_known ? driver_forward_with(call, index, NOWHERE)
+                                  : ask(call, index, &place);
 }
 
 CUresult pointer_range(const struct call *call, CUdeviceptr *base, size_t *size,

@@ -7,8 +7,8 @@
 
 #include "driver/driver.h"
 
-/* The address is the call's argument number `index`, and only whether it is allocated matters. */
-CUresult pointer_if_live(const struct call *call, int index);
+/* For a question about pinned memory, whose address is the argument number `index`. */
+CUresult pointer_as_host_memory(const struct call *call, int index);
 
 CUresult pointer_range(const struct call *call, CUdeviceptr *base, size_t *size,
                        CUdeviceptr address);

@@ -107,18 +107,20 @@ CUresult answers_attributes(const struct call *call, CUdeviceptr address, unsign
     return result;
 }
 
+/* The driver gives a base of zero for mapped memory on the host. */
 CUresult answers_range(const struct call *call, CUdeviceptr *base, size_t *size,
                        CUdeviceptr address)
 {
-    if (!state.is_asleep || call->is_nested)
+    if (!state.moves_memory || call->is_nested)
         return driver_forward(call);
     registry_open();
     const struct view *view = registry_find_view(address, 1);
     bool is_asleep = view && view->memory->whereabouts == ASLEEP;
     CUresult result = is_asleep ? CUDA_SUCCESS : driver_forward(call);
-    if (is_asleep && base)
+    bool is_away = !result && view && view->memory->whereabouts != ON_DEVICE;
+    if (is_away && base)
         *base = view->range.base;
-    if (is_asleep && size)
+    if (is_away && size)
         *size = view->range.size;
     registry_close();
     return result;

@@ -21,7 +21,7 @@
 
 static struct {
     struct posted bell;
-    atomic_bool is_exiting;
+    atomic_bool has_name, is_exiting;
 
     uint64_t activity, idle_since; /* zero until the work since the last activity has ended */
     uint64_t wakes, awake_since;
@@ -166,6 +166,7 @@ static void *run(void *unused)
     uint64_t length = larger(smaller(state.options.sleep / 8, LONGEST_TICK), MILLISECOND);
     driver_inside = hold_stands_by = true;
     prctl(PR_SET_NAME, BELL_NAME);
+    sleeper.has_name = true;
     while (!sleeper.is_exiting && !posted_program_has_ended()) {
         pause_for(length);
         mutex_take(MUTEX_SLEEPER);
@@ -203,6 +204,9 @@ void sleeper_start(void)
         log_line(LOG_WARN, "CUPOOL_SLEEP cannot start its thread (%m); only the C API can put "
                            "this process to sleep");
         withdraw();
+    } else {
+        while (!sleeper.has_name) /* the command looks for it */
+            clock_sleep(20 * MICROSECOND);
     }
     errno = saved;
 }

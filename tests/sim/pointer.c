@@ -148,7 +148,7 @@ ENTRY(cuMemGetAddressRange_v2, 3020, CONTEXT,
     if (!block)
         return CUDA_ERROR_NOT_FOUND;
     if (base)
-        *base = block->range.start;
+        *base = block->chunk->origin.host_chunk ? 0 : block->range.start;
     if (size)
         *size = block->size;
     return CUDA_SUCCESS;
@@ -157,9 +157,10 @@ ENTRY(cuMemGetAddressRange_v2, 3020, CONTEXT,
 ENTRY(cuMemHostGetFlags, 2030, CONTEXT, (unsigned *flags, void *pointer), (flags, pointer))
 {
     struct block *block = space_block_at((uintptr_t)pointer);
-    if (!flags || !block || !is_on_host(&block->chunk->origin))
+    bool is_mapped = block && block->chunk->origin.kind == KIND_MAPPED;
+    if (!flags || !block || !(is_mapped || is_on_host(&block->chunk->origin)))
         return CUDA_ERROR_INVALID_VALUE;
-    *flags = block->chunk->origin.host_flags;
+    *flags = is_mapped ? CU_MEMHOSTALLOC_DEVICEMAP : block->chunk->origin.host_flags;
     return CUDA_SUCCESS;
 }
 

@@ -96,7 +96,7 @@ WAKING = [
     ),
     sleeper(
         "two_sleepers_take_turns",
-        env={"CUPOOL_SLEEP": "100ms"},
+        env={"CUPOOL_SLEEP": "400ms", "CUPOOL_DECAY": "20ms"},
         may_warn=WAITS_FOR_ROOM,
         writers=2,
         gpu=False,  # the benchmark has this on a GPU

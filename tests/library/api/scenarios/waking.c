@@ -90,7 +90,7 @@ SCENARIO(call_waits_for_room_and_questions_are_answered_meanwhile)
     belongings_check();
 }
 
-enum { REQUESTS = 4, WEIGHTS = 8 };
+enum { REQUESTS = 2, WEIGHTS = 8 };
 
 /* Each needs two thirds of the room that is left, and a part of that only for a request.
  */

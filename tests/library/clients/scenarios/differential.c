@@ -111,6 +111,8 @@ static void query(CUdeviceptr base, size_t offset)
     /* The driver reports PORTABLE for whichever block came first in a mapping. */
     result = cuMemHostGetFlags(&flags, (void *)address);
     printf(" flags %d %u", result, flags & ~(unsigned)CU_MEMHOSTALLOC_PORTABLE);
+    if (result)
+        printf(" device pointer %d", cuMemHostGetDevicePointer(&start, (void *)address, 0));
     for (CUpointer_attribute attribute = 1; attribute <= CU_POINTER_ATTRIBUTE_MEMPOOL_HANDLE;
          attribute++) {
         uint64_t alone = UNTOUCHED, listed = UNTOUCHED;

@@ -25,8 +25,8 @@ static inline __typeof__(dlsym) *glibcs_dlsym(void)
     Dl_info info;
     struct link_map *glibc = NULL;
     dladdr1((void *)dlinfo, &info, (void **)&glibc, RTLD_DL_LINKMAP);
-    const char *names = table_in(glibc, DT_STRTAB);
-    const Elf64_Sym *symbol = table_in(glibc, DT_SYMTAB);
+    const char *names = (const char *)table_in(glibc, DT_STRTAB);
+    const Elf64_Sym *symbol = (const Elf64_Sym *)table_in(glibc, DT_SYMTAB);
     while (strcmp(names + symbol->st_name, "dlsym") != 0)
         symbol++;
     return (__typeof__(dlsym) *)(glibc->l_addr + symbol->st_value);

@@ -85,6 +85,7 @@ void check_answers(const struct marked *block)
             attribute_of(block->address + block->size - 1, (CUpointer_attribute)attribute);
     }
     check_extent(block->address, block->size);
+    EQUAL(cuMemHostGetFlags(&(unsigned){0}, (void *)block->address), CUDA_ERROR_INVALID_VALUE);
 }
 
 struct marked mark_block(CUdeviceptr address, size_t size, CUstream stream)
