@@ -165,9 +165,11 @@ class Cases(unittest.TestCase):
 
     def test_each_case_has_a_program(self) -> None:
         sources = "".join(path.read_text() for path in HERE.glob("limits/*.c"))
-        compiled = {name for name, case in CASES.items() if not case.needs_torch}
+        own = {name for name in CASES if (HERE / f"{CASES[name].program}.cu").exists()}
+        in_python = {name for name, case in CASES.items() if case.needs_torch}
+        compiled = CASES.keys() - own - in_python
         self.assertEqual(set(re.findall(r"SCENARIO\((\w+)\)", sources)), compiled)
-        self.assertLessEqual(CASES.keys() - compiled, vars(torch_cases).keys())
+        self.assertEqual(in_python, torch_cases.BY_NAME.keys())
 
     def test_python_has_the_headers_flag(self) -> None:
         header = (HERE.parent / "include/cupool.h").read_text()

@@ -52,11 +52,13 @@ def torch_compacted() -> None:
     print(f"\n@checksum {checksum + step(0)!r}", flush=True)
 
 
+BY_NAME = {case.__name__: case for case in (torch_capacity, torch_compacted, *CASES)}
+
+
 def main() -> None:
-    cases = {case.__name__: case for case in (torch_capacity, torch_compacted, *CASES)}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("name", choices=cases)
-    cases[parser.parse_args().name]()
+    parser.add_argument("name", choices=BY_NAME)
+    BY_NAME[parser.parse_args().name]()
 
 
 if __name__ == "__main__":

@@ -103,7 +103,7 @@ static bool take_way_back_unlocking(struct pool *pool, struct slab *slab)
                          : compacted_restore_unlocking(pool, slab);
 }
 
-/* The slab needs room for all of it beside its pieces. Other slabs' holes may give that. */
+/* The slab needs room for its holes again. Other slabs' holes may give that. */
 static bool restore_unlocking(CUdeviceptr address)
 {
     const struct record *record = pooled_record_at(address);

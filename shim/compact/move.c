@@ -114,11 +114,23 @@ enum move_outcome move_to_pieces(struct move *move)
     return take_down(&scaffold, move, move->cause ? MOVE_LOST : MOVE_DONE);
 }
 
-static CUresult check_room(uint64_t size)
+/* With no room for the slab beside its pieces, those wait on the host and give it theirs. */
+static CUresult step_aside(struct scaffold *scaffold, const struct move *move)
 {
     size_t available, total;
     CUresult result = DRIVER(cuMemGetInfo_v2)(&available, &total);
-    return result || available >= size ? result : CUDA_ERROR_OUT_OF_MEMORY;
+    if (result || available >= move->slab.size)
+        return result ? result : put_up(scaffold, move, true);
+    for (size_t i = 0; i < move->count; i++) {
+        move->pieces[i].is_on_host = true;
+        available += move->pieces[i].size;
+    }
+    if (available < move->slab.size || movable_is_spilled(move->slab.base, move->slab.size))
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    result = put_up(scaffold, move, false);
+    return result ? result
+                  : pieces_copy(move->pieces, move->count, scaffold->aside.base, move->slab.base,
+                                move->context);
 }
 
 /* Unmaps the pieces and frees the reservation, as far as it gets. */
@@ -145,8 +157,7 @@ static CUresult allocate_and_fill(const struct move *move, CUdeviceptr aside)
 enum move_outcome move_to_allocation(struct move *move)
 {
     struct scaffold scaffold = {0};
-    if ((move->cause = check_room(move->slab.size)) ||
-        (move->cause = put_up(&scaffold, move, true)) ||
+    if ((move->cause = step_aside(&scaffold, move)) ||
         (move->cause = addresses_anchor(&scaffold.anchors, move->slab, scaffold.aside)))
         return take_down(&scaffold, move, MOVE_NOT_MADE);
 

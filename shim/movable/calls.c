@@ -77,6 +77,16 @@ CUresult movable_release(CUmemGenericAllocationHandle handle)
     return is_held ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+/* Any that are in its way were unmapped unseen. */
+static void add_view(struct view *view)
+{
+    view->memory->references++;
+    for (struct view *stale; (stale = registry_find_view(view->range.base, view->range.size));)
+        registry_end_view(stale);
+    registry_add_view(view);
+    view->memory->references--;
+}
+
 static CUresult map(struct range range, uint64_t offset, CUmemGenericAllocationHandle handle,
                     uint64_t flags)
 {
@@ -88,13 +98,12 @@ static CUresult map(struct range range, uint64_t offset, CUmemGenericAllocationH
     registry_open();
     *view = (struct view){range, registry_find(handle), .offset = offset, .is_attached = true};
     CUresult result = CUDA_ERROR_INVALID_VALUE;
-    if (view->memory && view->memory->whereabouts != ASLEEP && range.size &&
-        !registry_find_view(range.base, range.size))
+    if (view->memory && view->memory->whereabouts != ASLEEP && range.size)
         result = DRIVER(cuMemMap)(range.base, range.size, offset, view->memory->real, flags);
     if (result)
         free(view);
     else
-        registry_add_view(view);
+        add_view(view);
     registry_close();
     return result;
 }

@@ -34,7 +34,8 @@ def library_exports_only_its_hooks_and_its_versioned_api(library: str, _: str) -
     assert "cupool_alloc" in api
     hooks = (*hooked_symbols(), *LINKER_HOOKS, "__asan_default_options")
     expected = {f"{name}@Base" for name in hooks}
-    expected |= {f"{name}@CUPOOL_0.{2 if '_journal_' in name else 1}" for name in api}
+    later = ("cupool_journal_", "cupool_sleep", "cupool_wake")
+    expected |= {f"{name}@CUPOOL_0.{2 if name.startswith(later) else 1}" for name in api}
     return expected ^ {f"{name}@{version}" for version, name in symbols}
 
 

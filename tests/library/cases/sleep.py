@@ -55,6 +55,7 @@ SLEEPING = [
     sleeper("mapped_memory_sleeps_through_the_end_of_its_context", "and_wakes_with_none", 1),
     sleeper("what_cannot_move_stays_and_is_reported"),
     sleeper("block_exported_after_a_sleep_opens_in_a_bare_process_during_the_next"),
+    sleeper("movable_block_can_be_exported_on_a_full_device", alone=True),
     sleeper("each_device_sleeps_and_peers_keep_their_access", sim_env=TWO_DEVICES, gpu=False),
     sleeper("process_with_a_transport_never_sleeps", expect="sleeps==1 wakes==1"),
     sleeper(

@@ -258,6 +258,15 @@ SCENARIO(block_exported_after_a_sleep_opens_in_a_bare_process_during_the_next)
     belongings_free();
 }
 
+SCENARIO(movable_block_can_be_exported_on_a_full_device)
+{
+    open_and_settle_in();
+    crowd_in(on_simulator ? 0 : 8 * MIB);
+    OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, belongings[ODD].address));
+    belongings_check();
+    EQUAL(fall_asleep().exported_bytes, 10 * MIB);
+}
+
 SCENARIO(each_device_sleeps_and_peers_keep_their_access)
 {
     open_and_settle_in();

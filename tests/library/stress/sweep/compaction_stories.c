@@ -109,6 +109,15 @@ STORY(way_back)
     finish(faults_have_struck());
 }
 
+/* The device has room for the slab, but not beside its blocks. */
+STORY(way_back_through_the_host)
+{
+    open_with_holes(0);
+    OK(trim_holes());
+    attempt_move(export_a_block);
+    finish(faults_have_struck());
+}
+
 STORY(compacted_blocks_end)
 {
     open_with_holes(0);
