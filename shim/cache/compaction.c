@@ -130,6 +130,8 @@ void compaction_fix(CUdeviceptr address, const struct call *call)
     if (!is_fixed && !state.is_broken)
         log_line(LOG_WARN,
                  "%s fails, because its block was %s and could not be made an ordinary "
-                 "allocation again; run with CUPOOL_COMPACT=0",
-                 driver_symbols[call->id], state.moves_memory ? "movable" : "compacted");
+                 "allocation again; run %s",
+                 driver_symbols[call->id], state.moves_memory ? "movable" : "compacted",
+                 state.moves_memory ? "without CUPOOL_SLEEP and CUPOOL_SPILL"
+                                    : "with CUPOOL_COMPACT=0");
 }

@@ -124,15 +124,25 @@ CUresult neighbours_measure(CUresult (*make)(const struct call *call), const str
     return result;
 }
 
-/* A neighbour is taken to have the same options. */
+/* A neighbour is taken to have the same options. Zero unless it would go to sleep by itself. */
+static uint64_t time_until_asleep(void)
+{
+    uint64_t sleep = state.options.sleep;
+    if (!sleep || sleep == VALUE_UNLIMITED)
+        return 0;
+    return smaller(smaller(sleep + SLEEP_TIME, state.options.wake_timeout), LONGEST_WAIT);
+}
+
 static uint64_t patience(void)
 {
-    uint64_t decay = smaller(state.options.decay, LONGEST_DECAY), sleep = state.options.sleep;
-    uint64_t until_asleep = sleep && sleep != VALUE_UNLIMITED
-                                ? smaller(sleep + SLEEP_TIME, state.options.wake_timeout)
-                                : 0;
-    return larger(decay + decay / DECAY_TICKS * 2 + RELEASE_TIME,
-                  smaller(until_asleep, LONGEST_WAIT));
+    uint64_t decay = smaller(state.options.decay, LONGEST_DECAY);
+    return larger(decay + decay / DECAY_TICKS * 2 + RELEASE_TIME, time_until_asleep());
+}
+
+/* A neighbour that was too busy to sleep has the same share when it is about to. */
+static uint64_t time_remembered(void)
+{
+    return time_until_asleep() ? SECOND : WAITS_REMEMBERED_FOR * patience();
 }
 
 static bool has_been_tried(uint64_t foreign, uint64_t now)
@@ -142,7 +152,7 @@ static bool has_been_tried(uint64_t foreign, uint64_t now)
     if (now - fruitless.last_failure > patience())
         fruitless.in_a_row = 0;
     fruitless.last_failure = now;
-    bool recent = fruitless.ended && now - fruitless.ended < WAITS_REMEMBERED_FOR * patience();
+    bool recent = fruitless.ended && now - fruitless.ended < time_remembered();
     bool tried = recent && (change < SAME_LEVEL || fruitless.in_a_row >= FRUITLESS_IN_A_ROW);
     state_unlock();
     return tried;

@@ -88,11 +88,18 @@ static bool has_memory_moved(const struct remedies *remedies)
     return has_moved;
 }
 
+static bool can_spill_itself(const struct remedies *remedies, uint64_t lacking, uint64_t spillable)
+{
+    if (remedies->spilling == SPILLS_WHOLE)
+        return remedies->shortage.size <= spillable;
+    return remedies->spilling == SPILLS_IN_PART && lacking <= spillable;
+}
+
 /* A call whose need is not known gets more each time, within reason. */
 static bool spill_others(struct remedies *remedies, struct device *device, uint64_t lacking)
 {
     enum { FIRST_STEP = 32 << 20, MOST_STEPS = 6 };
-    if (remedies->spills_itself || remedies->is_stuck || remedies->spills == MOST_STEPS)
+    if (remedies->is_stuck || remedies->spills == MOST_STEPS)
         return false;
     uint64_t step = (uint64_t)FIRST_STEP << remedies->spills++;
     if (!spill_make_room(device, lacking ? lacking : step))
@@ -124,8 +131,12 @@ static bool look_further(struct remedies *remedies)
         (could_cache_help && reclaim(remedies)))
         return true;
     uint64_t spillable = spill_room(survey.device);
-    if (spillable && lacking <= spillable + survey.holes)
-        return compact(remedies, survey.holes) || spill_others(remedies, survey.device, lacking);
+    if (spillable && lacking <= spillable + survey.holes && compact(remedies, survey.holes))
+        return true;
+    if (spillable && can_spill_itself(remedies, lacking, spillable))
+        return false;
+    if (spillable && lacking <= spillable && spill_others(remedies, survey.device, lacking))
+        return true;
     uint64_t size = shortage->size - smaller(shortage->size, survey.holes);
     return (!survey.device || size <= survey.allowed) &&
            neighbours_await(&remedies->wait, survey, size);

@@ -12,7 +12,7 @@ struct remedies {
     struct shortage shortage; /* set its size */
     struct device *device;    /* set only if no other memory could help */
     bool on_host;
-    bool spills_itself; /* once these have failed, so no other memory is spilled for it */
+    enum { SPILLS_NOT, SPILLS_IN_PART, SPILLS_WHOLE } spilling; /* by itself, once these fail */
 
     uint64_t activity, activity_before_the_call;
     bool is_stuck; /* the GPU's work did not end in time for a compaction */

@@ -13,8 +13,15 @@
 
 uint64_t spill_room(const struct device *device)
 {
-    if (!options_spill(&state.options) || !registry_takes(device))
+    static atomic_bool is_told;
+    if (!options_spill(&state.options) || !state.moves_memory || !device)
         return 0;
+    if (!registry_takes(device)) {
+        if (!atomic_exchange(&is_told, true))
+            log_line(LOG_WARN, "CUPOOL_SPILL cannot help, because of %s",
+                     registry_obstacle() ? registry_obstacle() : "a GPU whose memory cannot move");
+        return 0;
+    }
     registry_open();
     uint64_t allowed = registry_room_to_spill();
     registry_close();
@@ -167,7 +174,7 @@ void spill_fix_range(CUdeviceptr address, uint64_t size)
 {
     if (!state.moves_memory)
         return;
-    bool is_held = movable_is_spilled(address, size) && hold_begin_patiently();
+    bool is_held = movable_spilled_in(address, size) && hold_begin_patiently();
     registry_open();
     const struct view *view;
     for (uint64_t end = address + size;

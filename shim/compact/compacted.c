@@ -113,7 +113,7 @@ bool compacted_begin_unlocking(struct pool *pool, struct slab *slab, uint64_t ho
 {
     struct span *span = slab->tag;
     bool is_spilled; /* then its holes may not be the device's */
-    UNLOCKED(is_spilled = movable_is_spilled(slab->base, slab->size));
+    UNLOCKED(is_spilled = movable_spilled_in(slab->base, slab->size));
     if (is_spilled)
         return false;
     if (!span->former) {
@@ -137,7 +137,9 @@ bool compacted_begin_unlocking(struct pool *pool, struct slab *slab, uint64_t ho
 bool compacted_restore_unlocking(struct pool *pool, struct slab *slab)
 {
     const struct context *context = pool->owner;
-    if (slab->missing > device_room(context->device) ||
+    uint64_t spilled;
+    UNLOCKED(spilled = movable_spilled_in(slab->base, slab->size));
+    if (slab->missing + spilled > device_room(context->device) ||
         !move_unlocking(pool, slab, move_to_allocation))
         return false;
     ((struct span *)slab->tag)->is_mapped = false;

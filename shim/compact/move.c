@@ -125,7 +125,7 @@ static CUresult step_aside(struct scaffold *scaffold, const struct move *move)
         move->pieces[i].is_on_host = true;
         available += move->pieces[i].size;
     }
-    if (available < move->slab.size || movable_is_spilled(move->slab.base, move->slab.size))
+    if (available < move->slab.size || movable_spilled_in(move->slab.base, move->slab.size))
         return CUDA_ERROR_OUT_OF_MEMORY;
     result = put_up(scaffold, move, false);
     return result ? result

@@ -102,9 +102,7 @@ static bool await_earlier_work(const struct copy *copy, bool is_async)
 
 static uint64_t pump_unlocking(struct context *context, struct pump_order *order)
 {
-    if (is_automatic())
-        UNLOCKED(order->threads = (unsigned)smaller(order->threads, crew_cpus_idle()));
-    if (!has_enough_threads(order) || context->is_ring_in_doubt)
+    if (context->is_ring_in_doubt)
         return 0;
     if (!(order->ring = context->ring))
         UNLOCKED(order->ring = pin_buffer(context, RELAY_RING, order->threads, order->linger));
@@ -138,6 +136,21 @@ static uint64_t stage(const struct call *call, struct context *context, struct p
     return HEAD + done;
 }
 
+/* A fence does not pass the turnstile, and would put the later transfers behind any kernel. */
+static uint64_t stage_between_fences(const struct call *call, struct context *context,
+                                     struct pump_order *order, bool is_async)
+{
+    uint64_t done = 0;
+    state_lock();
+    if (!context->ordering) {
+        context->is_staging = true;
+        UNLOCKED(done = stage(call, context, order, is_async));
+        context->is_staging = false;
+    }
+    state_unlock();
+    return done;
+}
+
 static uint64_t stage_in_one_piece(const struct call *call, struct context *context,
                                    struct pump_order *order, bool is_async)
 {
@@ -147,7 +160,7 @@ static uint64_t stage_in_one_piece(const struct call *call, struct context *cont
     if (turnstile_shut()) {
         struct own_call saved;
         own_call_begin(&saved, NULL);
-        done = stage(call, context, order, is_async);
+        done = stage_between_fences(call, context, order, is_async);
         own_call_end(&saved, CUDA_SUCCESS);
         if (done == size)
             turnstile_open();
@@ -173,7 +186,9 @@ static uint64_t stage_if_it_pays(const struct call *call, const struct copy *cop
     struct context *context = discover_current_lock();
     bool suits = context && context->device->ordinal == copy->ordinal && is_worth_it(context, copy);
     state_unlock();
-    if (suits && does_driver_stage(context->device, is_async))
+    if (suits && is_automatic())
+        order.threads = (unsigned)smaller(order.threads, crew_cpus_idle());
+    if (suits && has_enough_threads(&order) && does_driver_stage(context->device, is_async))
         done = stage_in_one_piece(call, context, &order, is_async);
     LOCKED(context_drop(context));
     return done;

@@ -1,7 +1,7 @@
 /*
  * Large copies between pageable and device memory, made through a ring of pinned memory by several
- * threads. cupool copies from the start for as long as all goes well, and leaves the rest to the
- * program's own call. So every error that the program sees is the driver's.
+ * threads. If anything goes wrong, the program's own call makes the whole copy after
+ * all. So every error that the program sees is the driver's.
  */
 #pragma once
 
@@ -11,7 +11,7 @@
 
 /*
  * For a call of at least PACE_LEAST_COPY bytes that begins (to, from, size), and if it is async has
- * its stream next. Returns how many bytes from the start need no more copying. Without the lock.
+ * its stream next. Returns how many bytes from the start it has copied. Without the lock.
  */
 uint64_t staging_copy(const struct call *call, enum direction direction, bool is_async);
 

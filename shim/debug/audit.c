@@ -108,7 +108,7 @@ SLOW_PATH void audit_free(enum kind kind, uint64_t address, uint64_t size)
     origin->guard = 0; /* one free can come by here twice */
     state_unlock();
     block.what = MISUSE_OVERRUN;
-    if (guard)
+    if (guard && !state.is_asleep)
         check_guard(block, address, guard);
 }
 

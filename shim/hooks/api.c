@@ -40,7 +40,7 @@ SLOW_PATH static cupool_status enter_slowly(struct entry *entered, bool needs_dr
         return status;
     hold_enter();
     CUresult result = state.is_broken ? RESULT_BROKEN : CUDA_SUCCESS;
-    if (!result && (needs_driver || state.options.guard)) /* a free reads its guard bytes */
+    if (!result && needs_driver)
         result = wake_await(NULL);
     return result ? api_leave(entered, result) : CUPOOL_SUCCESS;
 }

@@ -9,6 +9,7 @@
 #include "memory/trim.h"
 #include "observe/log.h"
 #include "sleep/store.h"
+#include "sleep/wake.h"
 #include "sync/discovery.h"
 
 enum { ANY_DEVICE = -1 };
@@ -46,6 +47,14 @@ static CUresult alloc(struct entry *entered, uint64_t *address, size_t size, CUs
 }
 
 /* With no stream at all, as cuMemAlloc() would. */
+static cupool_status enter_to_free(struct entry *entered)
+{
+    cupool_status status = api_enter(entered, false);
+    if (!status && state.is_asleep)
+        wake_for_guards();
+    return status;
+}
+
 static cupool_status enter_and_alloc(void **address, size_t size, const CUstream *stream,
                                      int device, bool lasting)
 {
@@ -86,14 +95,14 @@ SLOW_PATH static CUresult free_plain(const struct entry *entered, void *address)
 cupool_status api_free_plain(void *address)
 {
     struct entry entered;
-    cupool_status status = address ? api_enter(&entered, false) : CUPOOL_SUCCESS;
+    cupool_status status = address ? enter_to_free(&entered) : CUPOOL_SUCCESS;
     return status || !address ? status : api_leave(&entered, free_plain(&entered, address));
 }
 
 FAST_PATH cupool_status api_free(void *address, uint64_t size, CUstream stream, int device)
 {
     struct entry entered;
-    cupool_status status = address ? api_enter(&entered, false) : CUPOOL_SUCCESS;
+    cupool_status status = address ? enter_to_free(&entered) : CUPOOL_SUCCESS;
     if (status || !address)
         return status;
     if (entered.state != API_ACTIVE)
@@ -149,7 +158,7 @@ API cupool_status cupool_query(const void *address, cupool_block *block, size_t 
 static void delete_block(void *context)
 {
     struct entry entered;
-    cupool_status status = context ? api_enter(&entered, false) : CUPOOL_SUCCESS;
+    cupool_status status = context ? enter_to_free(&entered) : CUPOOL_SUCCESS;
     if (!status && context) {
         bool active = entered.state == API_ACTIVE;
         CUresult result = active ? free_by_id((uintptr_t)context) : RESULT_NOT_LIVE;

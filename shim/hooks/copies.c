@@ -80,17 +80,12 @@ __attribute__((noinline)) static CUresult stage_and_send(const struct call *call
 {
     const struct shape *shape = &shapes[call->id];
     uint64_t done = staging_copy(call, shape->direction, shape->is_async);
-    if (!done)
-        return send(call);
-    decay_arm(); /* for the ring */
-    struct call rest = *call;
-    rest.word[0] += done;
-    rest.word[1] += done;
-    rest.word[2] -= done;
-    return rest.word[2] ? send(&rest) : CUDA_SUCCESS;
+    if (done)
+        decay_arm(); /* for the ring */
+    return done == call->word[2] ? CUDA_SUCCESS : send(call);
 }
 
-/* `send` gets as much of the call as is not staged. */
+/* `send` gets the whole call unless all is staged: the driver judges a copy by its first byte. */
 static CUresult check_and_send(const struct call *call, hook *send)
 {
     if (!is_in_bounds(call))

@@ -7,7 +7,6 @@
 #include "linker/scope.h"
 #include "memory/nested_free.h"
 #include "observe/recorder.h"
-#include "sleep/wake.h"
 #include "sync/hold.h"
 
 #include <errno.h>
@@ -58,9 +57,8 @@ SLOW_PATH static CUresult enter_slowly(const struct call *call, hook *handle)
     hold_enter();
     if (state.is_broken && !is_lookup(call->id))
         return RESULT_BROKEN;
-    CUresult result = state.is_asleep && !is_lookup(call->id) && waking_is_needed(call, handle)
-                          ? wake_await(NULL)
-                          : CUDA_SUCCESS;
+    CUresult result =
+        state.is_asleep && !is_lookup(call->id) ? waking_before(call, handle) : CUDA_SUCCESS;
     if (result)
         return result;
     return timing_is_on() ? timed_call(call, handle) : handle(call);

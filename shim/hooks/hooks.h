@@ -29,8 +29,8 @@ struct copy_ends copies_ends(const struct call *call, hook *handle);
 /* From timed.c: runs the hook, and counts its time if it is that of a memory call or a sync. */
 CUresult timed_call(const struct call *call, hook *handle);
 
-/* From waking.c: whether a sleeping process must wake for the call. */
-bool waking_is_needed(const struct call *call, hook *handle);
+/* From waking.c: wakes a sleeping process, if the call needs that. */
+CUresult waking_before(const struct call *call, hook *handle);
 
 /* From watched.c: the program has a reference to this symbol, or has looked it up. */
 void watched_on_name(const char *name);

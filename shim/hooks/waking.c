@@ -3,6 +3,7 @@
 
 #include "movable/answers.h"
 #include "movable/calls.h"
+#include "sleep/wake.h"
 
 static hook *const harmless[] = {
     /* They ask, or wait. */
@@ -43,12 +44,10 @@ static bool is_mapped_by_the_program(CUdeviceptr address)
     return !is_in_slab && movable_overlaps(address, 1);
 }
 
-bool waking_is_needed(const struct call *call, hook *handle)
+static bool waking_is_needed(const struct call *call, hook *handle)
 {
     if (call->id >= CALLS)
         return true;
-    if (handle == hook_free || handle == hook_free_async || handle == hook_free_host)
-        return state.options.guard; /* whose bytes are read */
     if (handle == hook_get_attribute)
         return !answers_include(call_unsigned(call, 1));
     if (handle == hook_get_attributes)
@@ -66,4 +65,13 @@ bool waking_is_needed(const struct call *call, hook *handle)
         if (call->id == harmless_needs[i])
             return false;
     return true;
+}
+
+CUresult waking_before(const struct call *call, hook *handle)
+{
+    if (handle == hook_free || handle == hook_free_async || handle == hook_free_host) {
+        wake_for_guards();
+        return CUDA_SUCCESS;
+    }
+    return waking_is_needed(call, handle) ? wake_await(NULL) : CUDA_SUCCESS;
 }

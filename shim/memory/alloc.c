@@ -267,6 +267,8 @@ static CUresult take_unlocking(struct context *context, const struct request *re
         state.pooling ? slab_source_pool_unlocking(context, request->backing) : NULL;
     if (pool && take_from_pool_unlocking(pool, request, tries))
         return CUDA_SUCCESS;
+    if (pool && request->backing == BACKING_DEVICE && registry_takes(context->device))
+        tries->was_foreseen = !tries->is_last; /* the driver's own block could never move */
     if (tries->was_foreseen)
         return CUDA_ERROR_OUT_OF_MEMORY;
 
@@ -366,14 +368,15 @@ static CUresult serve(const struct request *request)
 {
     if (permission_needs_review())
         permission_review();
-    struct tries tries = {.remedies = {.shortage.size = request->size,
-                                       .on_host = kind_is_visible(request->kind),
-                                       .spills_itself = request->backing == BACKING_DEVICE}};
+    struct tries tries = {
+        .remedies = {.shortage.size = request->size,
+                     .on_host = kind_is_visible(request->kind),
+                     .spilling = request->backing == BACKING_DEVICE ? SPILLS_IN_PART : SPILLS_NOT}};
     CUresult result = WITH_REMEDIES(&tries.remedies, attempt(request, &tries));
     tries.is_last = true;
     if (tries.was_foreseen && !state.is_broken) /* only the driver can refuse */
         result = attempt(request, &tries);
-    if (result == CUDA_ERROR_OUT_OF_MEMORY && tries.remedies.spills_itself && !state.is_broken &&
+    if (result == CUDA_ERROR_OUT_OF_MEMORY && tries.remedies.spilling && !state.is_broken &&
         spill_room(tries.remedies.device))
         result = attempt_to_spill(request, &tries);
     if (result == CUDA_ERROR_OUT_OF_MEMORY)

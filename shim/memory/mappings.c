@@ -144,7 +144,7 @@ static CUresult create(const struct creation *creation)
 static CUresult create_or_spill(struct creation *creation, struct remedies *remedies)
 {
     CUresult result = WITH_REMEDIES(remedies, create(creation));
-    creation->spills = result == CUDA_ERROR_OUT_OF_MEMORY && remedies->spills_itself &&
+    creation->spills = result == CUDA_ERROR_OUT_OF_MEMORY && remedies->spilling &&
                        !state.is_broken && creation->size <= spill_room(creation->device);
     if (creation->spills && !(result = create(creation)) && spill_tell())
         decay_arm();
@@ -166,7 +166,8 @@ CUresult mappings_create(const struct call *call, CUmemGenericAllocationHandle *
     struct remedies remedies = {.shortage.size = size,
                                 .device = device,
                                 .on_host = !on_device,
-                                .spills_itself = movable_suits(properties, flags)};
+                                .spilling =
+                                    movable_suits(properties, flags) ? SPILLS_WHOLE : SPILLS_NOT};
     struct site *site = NULL;
     CUresult result = CUDA_ERROR_OUT_OF_MEMORY;
     if (!state.audits || audit_admit(size, &site))
@@ -350,6 +351,8 @@ CUresult mappings_set_access(const struct call *call, CUdeviceptr address, size_
 
 CUresult mappings_ask(const struct call *call, CUdeviceptr address)
 {
+    if (is_in_slab(address))
+        return driver_forward_with(call, 2, NOWHERE);
     both_lock();
     range_reuse_reveal_unlocking(address);
     return both_unlock(forward_unlocking(call));

@@ -51,7 +51,10 @@ static struct place locate(CUdeviceptr address)
     return place;
 }
 
-/* Something outside the process is about to learn of the memory there. */
+/*
+ * Something outside the process is about to learn of the memory there. The size is zero for a call
+ * that the program's own mapped memory refuses.
+ */
 static void expose(const struct call *call, CUdeviceptr address, uint64_t size)
 {
     handles_stop_reuse();
@@ -164,7 +167,7 @@ CUresult pointer_set_attribute(const struct call *call, const void *value,
     /* The driver keeps one flag for the slab, and another block of it may need it on. */
     memcpy(&syncs, value, sizeof syncs);
     if (syncs)
-        expose(call, address, 1);
+        expose(call, address, 0);
     else if (place.former.are_known && !place.slab_syncs)
         return CUDA_SUCCESS; /* it is off already, and mapped memory would refuse */
     CUresult result = place.slab_syncs && !syncs ? driver_forward_with(call, 0, (uintptr_t)&kept_on)
@@ -190,7 +193,7 @@ CUresult pointer_export_ipc(const struct call *call, CUipcMemHandle *handle, CUd
     struct place place = locate(address);
     if (place.what == VACANT)
         return ask(call, 1, &place);
-    expose(call, address, 1);
+    expose(call, address, 0);
     CUresult result = call->is_nested ? driver_forward(call) : out_of_memory_forward(call);
     if (result)
         return result;

@@ -73,9 +73,14 @@ static CUresult release_all(bool graphs, bool runs_releases, uint64_t *released)
 }
 
 /* What cannot be released only moves along. */
-void trim_during_hold(void)
+void trim_cache(void)
 {
     release_all(false, false, &(uint64_t){0});
+}
+
+void trim_during_hold(void)
+{
+    trim_cache();
     compaction_run_during_hold(NULL, UINT64_MAX);
 }
 

@@ -9,5 +9,6 @@ void trim_collect(void);
 /* With `graphs`, graph blocks go too. `released` counts even on failure. */
 CUresult trim_everything(bool graphs, bool holes, uint64_t *released);
 
-/* Gives back the cache and the holes. It runs none of the program's code. */
+/* These run none of the program's code. The second gives the holes back too. */
+void trim_cache(void);
 void trim_during_hold(void);

@@ -28,7 +28,8 @@ SLOW_PATH CUresult whole_free_managed_at_driver_unlocking(const struct call *cal
     const struct context *context = record->span->context;
     bool is_measured = managed_is_worth_measuring(record);
     if (is_measured)
-        UNLOCKED(is_measured = hold_begin(state.several_contexts ? HOLD_GLANCE : PATIENCE));
+        UNLOCKED(is_measured =
+                     hold_begin_if_alone(state.several_contexts ? HOLD_GLANCE : PATIENCE));
     if (!is_measured)
         return record_end_by_call_unlocking(record, call);
     uint64_t room_before = managed_room_unlocking(context);

@@ -284,16 +284,17 @@ bool movable_fills(CUdeviceptr address, uint64_t size)
     return is_filled;
 }
 
-bool movable_is_spilled(CUdeviceptr address, uint64_t size)
+uint64_t movable_spilled_in(CUdeviceptr address, uint64_t size)
 {
+    uint64_t bytes = 0;
     if (!state.moves_memory)
-        return false;
+        return bytes;
     registry_open();
     const struct view *view;
     for (uint64_t end = address + size;
-         (view = address < end ? registry_first_view(address, end - address) : NULL) &&
-         view->memory->whereabouts != SPILLED;)
-        address = view->range.base + view->range.size;
+         address < end && (view = registry_first_view(address, end - address));
+         address = view->range.base + view->range.size)
+        bytes += view->memory->whereabouts == SPILLED ? view->range.size : 0;
     registry_close();
-    return view;
+    return bytes;
 }

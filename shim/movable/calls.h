@@ -30,5 +30,5 @@ struct range movable_view_at(CUdeviceptr address);
 bool movable_overlaps(CUdeviceptr address, uint64_t size);
 bool movable_fills(CUdeviceptr address, uint64_t size);
 
-/* Whether any memory in the range is on the host for want of room. */
-bool movable_is_spilled(CUdeviceptr address, uint64_t size);
+/* The bytes of the range's views that are on the host for want of room. */
+uint64_t movable_spilled_in(CUdeviceptr address, uint64_t size);

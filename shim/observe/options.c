@@ -10,6 +10,7 @@
 #define FIELD(member) offsetof(struct options, member)
 
 enum { LONGEST_NAME = 40, NEAR_MISS_EDITS = 2, LEAST_GUARD = 512, MOST_GUARD = 1 << 20 };
+enum { LEAST_SPILL = 2 << 20 };
 
 const struct option_spec option_specs[] = {
     {"CUPOOL_LOG", OPTION_CHOICE, FIELD(log_level), "off/none/0 warn/warning/error info/debug/on/1",
@@ -93,9 +94,11 @@ static bool parse_positive_size(const char *text, struct amount *result)
 /* Unlike a cap, it is nothing when it is off. */
 static bool parse_allowance(const char *text, struct amount *amount)
 {
-    if (!value_parse_choice(text, "off/none/never/no/false", &(unsigned){0}))
-        return value_parse_amount(text, amount);
-    *amount = (struct amount){0};
+    struct amount given = {0};
+    if (!value_parse_choice(text, "off/none/never/no/false", &(unsigned){0}) &&
+        (!value_parse_amount(text, &given) || (given.bytes && given.bytes < LEAST_SPILL)))
+        return false;
+    *amount = given;
     return true;
 }
 
@@ -147,7 +150,8 @@ const char *option_parse(const struct option_spec *spec, const char *text, struc
     case OPTION_TIME:
         return value_parse_time(text, field) ? NULL : "is not a time";
     case OPTION_ALLOWANCE:
-        return parse_allowance(text, field) ? NULL : "is not off, a size or a share up to 100%";
+        return parse_allowance(text, field) ? NULL
+                                            : "is not off, a size from 2M or a share up to 100%";
     case OPTION_SLEEP:
         return parse_sleep(text, field) ? NULL : "is not a time, manual or off";
     case OPTION_GUARD:

@@ -22,6 +22,7 @@
 static struct {
     struct posted bell;
     atomic_bool has_name, is_exiting;
+    uint32_t request; /* that is being answered */
 
     uint64_t activity, idle_since; /* zero until the work since the last activity has ended */
     uint64_t wakes, awake_since;
@@ -110,9 +111,16 @@ static void wake_for_newcomers(void)
         wake_try();
 }
 
+/* The command that asked may have been killed, and another may be asking now. */
+static bool is_wake_withdrawn(void)
+{
+    const struct bell *bell = sleeper.bell.mapped;
+    return sleeper.is_exiting || bell->rung != sleeper.request;
+}
+
 static bool wake_and_describe(char *text, size_t size)
 {
-    CUresult result = wake_await(&sleeper.is_exiting);
+    CUresult result = wake_await(is_wake_withdrawn);
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
         snprintf(text, size, "still asleep, because other processes have its room on the GPU");
     else if (result)
@@ -124,7 +132,7 @@ static bool wake_and_describe(char *text, size_t size)
 
 static void answer(struct bell *bell)
 {
-    uint32_t request = bell->rung;
+    uint32_t request = sleeper.request = bell->rung;
     if (request == bell->answered)
         return;
     if ((request & 1) == BELL_WAKE) {

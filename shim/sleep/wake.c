@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "diagnostics/tracing.h"
+#include "memory/trim.h"
 #include "observe/log.h"
 #include "sleep/store.h"
 #include "sync/hold.h"
@@ -110,11 +111,14 @@ static void tell_of_wait(void)
 }
 
 /* The pauses are uneven, or two processes could go on trying at the same moments. */
-CUresult wake_await(const atomic_bool *stop)
+CUresult wake_await(bool (*gives_up)(void))
 {
     uint64_t deadline = clock_now() + smaller(state.options.wake_timeout, UINT64_MAX / 2);
-    CUresult result;
-    while ((result = wake_try()) == CUDA_ERROR_OUT_OF_MEMORY && !(stop && *stop)) {
+    CUresult result = wake_try();
+    if (result != CUDA_ERROR_OUT_OF_MEMORY)
+        return result;
+    trim_cache(); /* of what was freed during the sleep */
+    while ((result = wake_try()) == CUDA_ERROR_OUT_OF_MEMORY && !(gives_up && gives_up())) {
         tell_of_wait();
         uint64_t now = clock_now();
         if (now >= deadline)
@@ -122,4 +126,10 @@ CUresult wake_await(const atomic_bool *stop)
         hold_sleep_outside(smaller(POLL_INTERVAL + hash_bits(now, 23), deadline - now));
     }
     return result;
+}
+
+void wake_for_guards(void)
+{
+    if (state.options.guard)
+        wake_try();
 }

@@ -10,8 +10,11 @@
 /* One try. After a failure the process is still asleep, and whole. */
 CUresult wake_try(void);
 
-/* Tries until CUPOOL_WAKE_TIMEOUT, or until `stop`, which may be null, is set. */
-CUresult wake_await(const atomic_bool *stop);
+/* Tries until CUPOOL_WAKE_TIMEOUT, or until `gives_up`, which may be null, says so. */
+CUresult wake_await(bool (*gives_up)(void));
+
+/* Before a free, which reads its guard bytes if the process is awake. It never waits for room. */
+void wake_for_guards(void);
 
 /* With the registry open: frees whatever the device has for memory that is asleep, if it can. */
 void wake_undo(struct movable *memory);

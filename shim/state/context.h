@@ -57,6 +57,7 @@ struct context {
 
     /* These belong to copy/. */
     char *ring;
+    bool is_staging;       /* so no free may fence */
     bool is_ring_in_doubt; /* after a failure, a transfer may still be using it */
 };
 

@@ -186,16 +186,16 @@ static CUresult await_work(uint64_t deadline)
 }
 
 /* CUDA_ERROR_NOT_READY if another try may succeed. Threads that wait at the door go first. */
-static CUresult try_for(uint64_t patience)
+static CUresult try_for(uint64_t for_others, uint64_t patience)
 {
     if (!hold_is_possible())
         return CUDA_ERROR_NOT_SUPPORTED;
     if (hold.waiting || !mutex_try(MUTEX_HOLD))
         return CUDA_ERROR_NOT_READY;
-    uint64_t deadline = clock_now() + patience;
+    uint64_t began = clock_now(), deadline = began + patience;
     CUresult result = CUDA_ERROR_NOT_SUPPORTED;
     if (!hold.has_stranger && !state.is_broken)
-        result = await_others(deadline) ? await_work(deadline) : CUDA_ERROR_NOT_READY;
+        result = await_others(began + for_others) ? await_work(deadline) : CUDA_ERROR_NOT_READY;
     if (result)
         hold_end();
     return result;
@@ -203,7 +203,12 @@ static CUresult try_for(uint64_t patience)
 
 bool hold_begin(uint64_t patience)
 {
-    return !try_for(patience);
+    return !try_for(patience, patience);
+}
+
+bool hold_begin_if_alone(uint64_t patience)
+{
+    return !try_for(HOLD_GLANCE, patience);
 }
 
 /* Where this cannot be done, the next try is only made sooner. */
@@ -248,7 +253,7 @@ bool hold_begin_patiently(void)
     uint64_t deadline = clock_now() + smaller(state.options.patience, UINT64_MAX / 2);
     for (uint64_t length = FIRST_TRY;;) {
         uint64_t began = clock_now();
-        CUresult result = try_for(length);
+        CUresult result = try_for(length, length);
         if (result != CUDA_ERROR_NOT_READY)
             return !result;
         if (clock_now() - began >= length) {

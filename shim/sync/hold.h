@@ -72,6 +72,9 @@ bool hold_begin(uint64_t patience);
 bool hold_begin_patiently(void);
 void hold_end(void);
 
+/* Waits that long only for work, as a real free would, and but a glance for the others. */
+bool hold_begin_if_alone(uint64_t patience);
+
 /* Enough for a hold if the process is idle, and too little to be a stall if it is not. */
 #define HOLD_GLANCE (200 * MICROSECOND)
 

@@ -43,6 +43,9 @@ SLOW_PATH void turnstile_await(void)
 /* Those who waited for the last copy go first, or a loop of copies would keep them out for good. */
 bool turnstile_shut(void)
 {
+    uint64_t left_shut = mine;
+    if (waiters && left_shut)
+        atomic_compare_exchange_strong(&turnstile_shut_until, &left_shut, 0);
     while (waiters && !look())
         clock_sleep(10 * MICROSECOND);
     uint64_t until = look();

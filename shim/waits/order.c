@@ -77,7 +77,8 @@ static struct decision decide(const struct context *context, enum kind kind)
         facts.is_quiet_since_wait = last.wait.submitted == begun && last.wait.traffic == traffic();
     }
     if (!facts.is_quiet_since_fence)
-        facts.fence_cost = fence_cost_take_reason(context->ordering);
+        facts.fence_cost =
+            context->is_staging ? WAIT_THREADS : fence_cost_take_reason(context->ordering);
     return decide_free(&facts);
 }
 

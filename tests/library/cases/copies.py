@@ -89,6 +89,13 @@ STAGING = [
     ),
     inside("other_threads_work_does_not_land_inside_a_staged_copy", staged(1), sim_env=LAZY),
     inside("staged_copies_take_turns_at_the_ring", "staged.copies>=1", sim_env=LAZY),
+    inside(
+        "other_threads_free_does_not_fence_inside_a_staged_copy",
+        f"{staged(1)} waits.threads==1",
+        sim_env=LAZY,
+    ),
+    inside("copy_that_is_given_up_is_still_judged_by_its_first_byte", staged(0)),
+    inside("loop_of_copies_that_are_given_up_lets_other_threads_in", staged(0)),
     inside("ring_is_not_used_again_after_a_failed_transfer", sim_env=LAZY),
 ]
 

@@ -31,7 +31,7 @@ def spiller(scenario: str, crowded: bool, **fields: Any) -> Case:
         scenario,
         "" if crowded else "under_a_limit",
         int(crowded),
-        env={"CUPOOL_SPILL": "128M", **QUICK_DECAY, **room},
+        env={"CUPOOL_SPILL": "128M", **QUICK_DECAY, **room, **fields.pop("env", {})},
         alone=crowded,
         **defaults | fields,
     )
@@ -56,6 +56,7 @@ SLEEPING = [
     sleeper("what_cannot_move_stays_and_is_reported"),
     sleeper("block_exported_after_a_sleep_opens_in_a_bare_process_during_the_next"),
     sleeper("movable_block_can_be_exported_on_a_full_device", alone=True),
+    sleeper("neither_a_refused_export_nor_a_passing_shortage_keeps_memory_from_moving", gpu=False),
     sleeper("each_device_sleeps_and_peers_keep_their_access", sim_env=TWO_DEVICES, gpu=False),
     sleeper("process_with_a_transport_never_sleeps", expect="sleeps==1 wakes==1"),
     sleeper(
@@ -89,6 +90,12 @@ WAKING = [
         env={"CUPOOL_WAKE_TIMEOUT": "100ms"},
         warns=(WAITS_FOR_ROOM,),
         alone=True,
+    ),
+    sleeper("wake_needs_no_room_for_what_was_freed_meanwhile", gpu=False),
+    sleeper(
+        "guarded_free_needs_no_room_and_questions_do_not_wake",
+        env={"CUPOOL_GUARD": "on"},
+        gpu=False,
     ),
     sleeper(
         "call_waits_for_room_and_questions_are_answered_meanwhile",
@@ -150,6 +157,21 @@ SPILLING = [
     spiller("memory_that_cannot_be_spilled_has_other_memory_spilled_for_it", False),
     spiller("module_is_loaded_on_a_device_that_spilling_has_filled", True),
     spiller("spilled_block_can_be_exported_once_there_is_room", True),
+    spiller(
+        "export_does_not_take_a_spilled_block_past_the_limit",
+        False,
+        warns=(SPILLS, "cupool: cuIpcGetMemHandle fails.*without CUPOOL_SLEEP and CUPOOL_SPILL"),
+        gpu=False,
+    ),
+    spiller(
+        "call_for_which_nothing_can_be_spilled_still_waits_for_a_neighbour",
+        True,
+        env={"CUPOOL_DECAY": "5s"},
+        expect="",
+        warns=(),
+        may_warn=SPILLS,
+        gpu=False,
+    ),
 ]
 
 # Slabs that are mapped memory from the start are compacted, exported and ended in another way.

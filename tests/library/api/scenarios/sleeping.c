@@ -267,6 +267,16 @@ SCENARIO(movable_block_can_be_exported_on_a_full_device)
     EQUAL(fall_asleep().exported_bytes, 10 * MIB);
 }
 
+SCENARIO(neither_a_refused_export_nor_a_passing_shortage_keeps_memory_from_moving)
+{
+    open_and_settle_in();
+    EQUAL(cuIpcGetMemHandle(&(CUipcMemHandle){0}, belongings[MAPPED].address),
+          CUDA_ERROR_INVALID_VALUE);
+    cusim_fail("cuMemCreate:1");
+    device_block(40 * MIB);
+    EQUAL(staying(fall_asleep()), 0);
+}
+
 SCENARIO(each_device_sleeps_and_peers_keep_their_access)
 {
     open_and_settle_in();

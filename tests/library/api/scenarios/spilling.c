@@ -130,3 +130,26 @@ SCENARIO(spilled_block_can_be_exported_once_there_is_room)
     check_spilled(0);
     free_marked(&block, gpu.second);
 }
+
+SCENARIO(export_does_not_take_a_spilled_block_past_the_limit)
+{
+    open_with_little_room();
+    struct marked block = marked_block(96 * MIB);
+    EQUAL(cuIpcGetMemHandle(&(CUipcMemHandle){0}, block.address), CUDA_ERROR_INVALID_VALUE);
+    check_spilled(block.size - ROOM);
+    check_marked(&block, gpu.second);
+}
+
+static void make_room_soon(void)
+{
+    sleep_ms(30);
+    crowd_out();
+}
+
+SCENARIO(call_for_which_nothing_can_be_spilled_still_waits_for_a_neighbour)
+{
+    open_with_little_room();
+    pthread_t neighbour = start_thread(make_room_soon);
+    ordered_block(100 * MIB);
+    join_thread(neighbour);
+}

@@ -72,6 +72,30 @@ SCENARIO(call_fails_if_the_room_stays_taken_and_a_later_one_succeeds)
     belongings_check();
 }
 
+SCENARIO(wake_needs_no_room_for_what_was_freed_meanwhile)
+{
+    open_and_fall_asleep();
+    crowd_in(BELONGINGS_ROOM / 2);
+    OK(cuMemFree(belongings[WHOLE_REGIONS].address));
+    belongings[WHOLE_REGIONS].address = 0;
+    belongings_check();
+}
+
+SCENARIO(guarded_free_needs_no_room_and_questions_do_not_wake)
+{
+    api_open();
+    CUdeviceptr first = device_block(9 * MIB), second = device_block(9 * MIB);
+    fall_asleep();
+    query(first);
+    CHECK(is_asleep());
+    crowd_in(0);
+    OK(cuMemFree(first));
+    CHECK(is_asleep());
+    crowd_out();
+    free_on(gpu.first, second);
+    CHECK(!is_asleep());
+}
+
 static void look_and_make_room(void)
 {
     sleep_ms(200);

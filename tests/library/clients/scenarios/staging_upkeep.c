@@ -1,5 +1,6 @@
 /* The threads and the ring of staged copies: when they come and go, and who may wait for them. */
 #include <sched.h>
+#include <stdatomic.h>
 
 #include "support/bytes.h"
 #include "support/memory.h"
@@ -120,5 +121,51 @@ SCENARIO(ring_is_not_used_again_after_a_failed_transfer)
     download_on(gpu.first, host);
     unsigned long calls = cusim_calls("cuMemcpyDtoH");
     download_too();
-    CHECK(cusim_calls("cuMemcpyDtoH") - calls <= 2); /* the head, and the rest */
+    CHECK(cusim_calls("cuMemcpyDtoH") - calls <= 2); /* the head, and the whole */
+}
+
+SCENARIO(other_threads_free_does_not_fence_inside_a_staged_copy)
+{
+    download_beside(free_something);
+    EQUAL(cusim_calls("cuCtxWaitEvent"), 0);
+}
+
+/* With no ring to be had, staging is given up after the head. */
+static void refuse_the_ring(void)
+{
+    cusim_fail("cuMemHostRegister_v2:1+=999");
+}
+
+SCENARIO(copy_that_is_given_up_is_still_judged_by_its_first_byte)
+{
+    open_with_buffers();
+    OK(cuMemHostRegister(host + 4 * KIB, SIZE - 8 * KIB, 0));
+    refuse_the_ring();
+    bytes_fill(host, SIZE, 1);
+    OK(cuMemcpyHtoDAsync(device, host, SIZE, gpu.first));
+    bytes_fill(host, SIZE, 2);
+    download_on(gpu.first, bytes_map(SIZE));
+}
+
+static atomic_bool has_got_through;
+
+static void submit_a_few_times(void)
+{
+    for (int i = 0; i < 20; i++) {
+        OK(cuMemsetD32Async(gpu.word, 1, 1, gpu.second));
+        sleep_ms(1);
+    }
+    has_got_through = true;
+}
+
+SCENARIO(loop_of_copies_that_are_given_up_lets_other_threads_in)
+{
+    open_with_buffers();
+    refuse_the_ring();
+    pthread_t other = start_thread(submit_a_few_times);
+    for (int copies = 0; !has_got_through; copies++) {
+        CHECK(copies < 1000);
+        OK(cuMemcpyHtoD(device, host, 4 * MIB));
+    }
+    join_thread(other);
 }
