@@ -169,7 +169,14 @@ COMPACTION = (
     ),
     Case(
         "torch_compacted",
-        (Measure("compactions", "Compactions", bound=at_least(1, "is compacted in training"), is_statistic=True),),
+        (
+            Measure(
+                "compactions",
+                "Compactions",
+                bound=at_least(1, "is compacted in training"),
+                is_statistic=True,
+            ),
+        ),
         needs_torch=True,
         timeouts=2,
         at_once=True,
@@ -276,7 +283,13 @@ SLEEP = (
     ),
 )
 # Each group is a table, and its name selects its cases.
-GROUPS = {"capacity": CAPACITY, "latency": LATENCY, "compaction": COMPACTION, "copies": COPIES, "sleep": SLEEP}
+GROUPS = {
+    "capacity": CAPACITY,
+    "latency": LATENCY,
+    "compaction": COMPACTION,
+    "copies": COPIES,
+    "sleep": SLEEP,
+}
 CASES = {case.name: case for group in GROUPS.values() for case in group}
 
 

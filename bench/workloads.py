@@ -71,7 +71,9 @@ OWN = Way("own", "own pool", arguments=("--own-pool",))
 # What this differs by is the noise in which the preload's cost to a pool's owner is judged.
 OWN_AGAIN = Way("own_again", "own pool again", arguments=OWN.arguments)
 OWN_PRELOADED = Way("own_preloaded", "own pool, preloaded", True, OWN.arguments)
-OWN_AWAKE = Way("own_awake", "own pool, ready to sleep", True, OWN.arguments, {"CUPOOL_SLEEP": "1h"})
+OWN_AWAKE = Way(
+    "own_awake", "own pool, ready to sleep", True, OWN.arguments, {"CUPOOL_SLEEP": "1h"}
+)
 OWN_HISTORY = Way("own_history", "own pool, history", arguments=(*OWN.arguments, "--history"))
 EXPANDABLE = Way(
     "expandable",
@@ -94,7 +96,17 @@ BASIC = (BARE, AUTO, WAIT)
 CONTROLLED = (BARE, BARE_AGAIN, AUTO)
 POOLS = (*BASIC, API, API_OPENED, ASYNC, ASYNC_TUNED, CUB, RMM)
 FRAMEWORK = (*BASIC, OWN, OWN_AGAIN, OWN_PRELOADED)
-PYTORCH = (*BASIC, PLUGIN, PLUGIN_OPENED, OWN, OWN_AGAIN, OWN_PRELOADED, OWN_AWAKE, EXPANDABLE, UNCACHED)
+PYTORCH = (
+    *BASIC,
+    PLUGIN,
+    PLUGIN_OPENED,
+    OWN,
+    OWN_AGAIN,
+    OWN_PRELOADED,
+    OWN_AWAKE,
+    EXPANDABLE,
+    UNCACHED,
+)
 
 
 @dataclass(frozen=True)
@@ -255,7 +267,7 @@ WORKLOADS = {
             "async_pairs", "async", (*BASIC, ASYNC_TUNED), Plan(12, 2, rough=SLOW), "async_pairs"
         ),
         Workload("pairs", "pairs", BASIC, Plan(6, 2, rough=SLOW), "pairs"),
-        Workload("kinds", "kinds", CONTROLLED, Plan(2, 2), "kinds"),
+        Workload("kinds", "kinds", CONTROLLED, Plan(5, 2), "kinds"),
         Workload("launches", "launches", (AUTO, WAIT), Plan(4, 4), "launches"),
         Workload("own_time", "host", (AUTO, WAIT, TRACED), Plan(4, 2), "own_time"),
         Workload("launch_hook", "host", BASIC, Plan(3, 2), "own_time", arguments=("launches",)),

@@ -8,33 +8,34 @@
 /* Spilled memory comes and goes in whole pieces, and a move holds other threads up. */
 #define SPILLING_PIECE (64ULL << 20)
 
-static CUresult add_piece(struct piece piece, CUdeviceptr base, const struct context *context,
-                          bool may_spill)
+static CUresult add_piece(struct piece piece, CUdeviceptr base, const struct context *context)
 {
     CUresult result = piece_create(&piece, context->device);
-    if (result == CUDA_ERROR_OUT_OF_MEMORY && may_spill && !piece.is_spilled) {
-        piece.is_spilled = true;
-        result = piece_create(&piece, context->device);
-    }
     if (!result)
         result = piece_map(&piece, base, context);
     piece_release(&piece);
     return result;
 }
 
+/* The driver refuses the last few pages that it calls free, so a little more may have to spill. */
 static CUresult fill(const struct span *span, uint64_t on_device, CUdeviceptr base)
 {
-    uint64_t size = span->range.size, done = 0;
+    uint64_t size = span->range.size, done = 0, retreat = POOL_PAGE;
     uint64_t most = options_spill(&state.options) ? SPILLING_PIECE : size;
     while (done < size) {
         uint64_t end = smaller(done < on_device ? on_device : size, done + most);
         struct piece piece = {done, end - done, .is_spilled = done >= on_device};
-        CUresult result = add_piece(piece, base, span->context, on_device < size);
-        if (result && done)
-            PERSISTENTLY(movable_unmap(base, done));
-        if (result)
+        CUresult result = add_piece(piece, base, span->context);
+        if (!result) {
+            done = end;
+        } else if (result == CUDA_ERROR_OUT_OF_MEMORY && on_device < size && !piece.is_spilled) {
+            on_device = end - smaller(retreat, piece.size);
+            retreat *= 2;
+        } else {
+            if (done)
+                PERSISTENTLY(movable_unmap(base, done));
             return result;
-        done = end;
+        }
     }
     return CUDA_SUCCESS;
 }

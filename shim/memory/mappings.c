@@ -351,8 +351,6 @@ CUresult mappings_set_access(const struct call *call, CUdeviceptr address, size_
 
 CUresult mappings_ask(const struct call *call, CUdeviceptr address)
 {
-    if (is_in_slab(address))
-        return driver_forward_with(call, 2, NOWHERE);
     both_lock();
     range_reuse_reveal_unlocking(address);
     return both_unlock(forward_unlocking(call));

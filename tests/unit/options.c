@@ -183,6 +183,39 @@ TEST(guard_is_a_switch_or_a_size_with_a_least)
     assert_int_equal(options.guard, 0);
 }
 
+TEST(sleep_is_a_time_or_manual_and_off_by_default)
+{
+    static const struct {
+        char *entry;
+        uint64_t time;
+    } sleeps[] = {{"CUPOOL_SLEEP=30 S", 30000000000},
+                  {"CUPOOL_SLEEP= Manual", VALUE_UNLIMITED},
+                  {"CUPOOL_SLEEP=never", 0},
+                  {"CUPOOL_SLEEP=0", 0},
+                  {"CUPOOL_SLEEP=", 0}};
+    for (size_t i = 0; i < LENGTH(sleeps); i++) {
+        READ(sleeps[i].entry);
+        assert_string_equal(messages, "");
+        assert_int_equal(options.sleep, sleeps[i].time);
+    }
+    READ("CUPOOL_SLEEP=on");
+    assert_non_null(strstr(messages, "is not a time, manual or off"));
+    assert_int_equal(options.sleep, 0);
+}
+
+TEST(spill_that_is_off_allows_nothing)
+{
+    READ("CUPOOL_SPILL=16 gb");
+    assert_int_equal(options.spill.bytes, 16ULL << 30);
+    READ("CUPOOL_SPILL=25%");
+    assert_true(options_spill(&options));
+    READ("CUPOOL_SPILL=None");
+    assert_false(options_spill(&options));
+    READ("CUPOOL_SPILL=1");
+    assert_non_null(strstr(messages, "a size from 2M"));
+    assert_false(options_spill(&options));
+}
+
 TEST(counts_are_whole_numbers)
 {
     uint64_t count;

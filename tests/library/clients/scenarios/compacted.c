@@ -17,7 +17,7 @@ SCENARIO(blocks_keep_their_bytes_and_answers_through_a_compaction)
 {
     size_t spare = scenario_argument * MIB;
     gpu_open();
-    leave_free(HOLES_ROOM + spare + (on_simulator ? 0 : 4 * DEVICE_PAGE));
+    leave_free(HOLES_ROOM + spare + (on_simulator ? 0 : ALLOWANCE));
     holes_make();
     device_block(HOLES_GAIN + spare);
     holes_check();

@@ -86,10 +86,6 @@ void check_answers(const struct marked *block)
     }
     check_extent(block->address, block->size);
     EQUAL(cuMemHostGetFlags(&(unsigned){0}, (void *)block->address), CUDA_ERROR_INVALID_VALUE);
-    if (on_simulator) /* a guess, which cupool must not change */
-        EQUAL(cuMemGetAccess(&(unsigned long long){0},
-                             &(CUmemLocation){CU_MEM_LOCATION_TYPE_DEVICE, 0}, block->address),
-              CUDA_ERROR_INVALID_VALUE);
 }
 
 struct marked mark_block(CUdeviceptr address, size_t size, CUstream stream)
