@@ -15,6 +15,7 @@
 static struct {
     bool has_variable, any_squeezed;
     uint64_t next_review; /* in terms of the table's bytes_ever_reserved */
+    uint64_t reviewed_demand, reviewed_at;
 } managed;
 
 /* A freed block that is being cleared is touched as well. */
@@ -29,11 +30,27 @@ static uint64_t live_bytes(void)
     return bytes;
 }
 
+static uint64_t demand(void)
+{
+    uint64_t bytes = live_bytes();
+    FOR_EACH_CONTEXT (context)
+        bytes += state.table.devices[context->device->ordinal].reserved;
+    return bytes;
+}
+
+/* Asking the driver takes as long as a large block's whole round, if that is hardly touched. */
+static bool has_just_been_reviewed(void)
+{
+    return !managed.any_squeezed && !state.several_contexts &&
+           demand() <= managed.reviewed_demand && clock_roughly_now() == managed.reviewed_at;
+}
+
 bool managed_needs_review(void)
 {
     ASSERT_LOCKED();
     if (live_bytes())
-        return state.table.bytes_ever_reserved > managed.next_review && state.pooling;
+        return state.table.bytes_ever_reserved > managed.next_review && state.pooling &&
+               !has_just_been_reviewed();
     return managed.any_squeezed;
 }
 
@@ -75,11 +92,14 @@ SLOW_PATH void managed_review(bool may_wait)
     if (state.pooling && (live_bytes() || managed.any_squeezed)) {
         /* Other processes take memory too, so even a wide margin is looked at again. */
         uint64_t margin = HEADROOM, reserved = state.table.bytes_ever_reserved;
+        uint64_t demanded = demand();
         bool any_squeezed = false;
         FOR_EACH_CONTEXT_IN_USE (context)
             margin = smaller(margin, review_unlocking(context, may_wait, &any_squeezed));
         managed.any_squeezed = any_squeezed;
         managed.next_review = reserved + margin;
+        managed.reviewed_demand = demanded;
+        managed.reviewed_at = clock_roughly_now();
     } else {
         managed.next_review = 0;
     }

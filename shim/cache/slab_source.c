@@ -111,6 +111,8 @@ static CUresult allocate_unlocking(const struct pool *pool, struct span *span, C
     bool is_movable = is_to_be_movable(pool, size);
     if (is_movable && size == slab_source_spills)
         UNLOCKED(on_device = spill_part_to_keep(context, size));
+    if (on_device < size) /* another thread may have taken some of the limit meanwhile */
+        on_device = smaller(on_device, round_down(device_room(device), POOL_PAGE));
     if (!device_claim(device, on_device))
         return CUDA_ERROR_OUT_OF_MEMORY;
     CUresult result;

@@ -100,7 +100,7 @@ static CUresult free_slab(struct scaffold *scaffold, const struct move *move)
     return result ? result : driver_free_listed_slab(move->slab.base);
 }
 
-enum move_outcome move_to_pieces(struct move *move)
+static enum move_outcome try_pieces(struct move *move)
 {
     struct scaffold scaffold = {0};
     if ((move->cause = put_up(&scaffold, move, false)) ||
@@ -112,6 +112,20 @@ enum move_outcome move_to_pieces(struct move *move)
     if (move->is_mapped || !(move->cause = addresses_reserve(move->slab)))
         move->cause = map_in_slab(move, move->count, scaffold.aside.base);
     return take_down(&scaffold, move, move->cause ? MOVE_LOST : MOVE_DONE);
+}
+
+/* Pieces may take the device's last pages, and mapping them needs some of those too. */
+enum move_outcome move_to_pieces(struct move *move)
+{
+    enum move_outcome outcome = try_pieces(move);
+    if (outcome != MOVE_NOT_MADE || move->cause != CUDA_ERROR_OUT_OF_MEMORY)
+        return outcome;
+    bool was_on_device = false;
+    for (struct piece *piece = move->pieces; piece < move->pieces + move->count; piece++) {
+        was_on_device |= !piece->is_on_host;
+        piece->is_on_host = true;
+    }
+    return was_on_device ? try_pieces(move) : outcome;
 }
 
 /* With no room for the slab beside its pieces, those wait on the host and give it theirs. */

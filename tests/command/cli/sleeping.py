@@ -96,7 +96,10 @@ def another_users_process_cannot_be_put_to_sleep(bench: Bench) -> None:
             for each in Path(f"/proc/{resident.pid}/fd").iterdir()
             if "cupool-sleep" in os.readlink(each)
         )
-        for words, status in (([command, "sleep", str(resident.pid)], 125), (["cat", bell], 1)):
+        for words, status in (
+            ([command, "sleep", str(resident.pid)], 125),
+            (["cat", str(bell)], 1),
+        ):
             tried = subprocess.run(words, user=STRANGER, group=STRANGER, capture_output=True)
             assert tried.returncode == status
         assert _sleeps_of(bench, resident.pid) == 0

@@ -148,6 +148,11 @@ LAST_WRITE = "compacted_block_keeps_its_pages_until_its_last_write"
 ENDING = "compacted_blocks_end_with_their_context"
 FREES = ("a_free", "an_async_free", "a_free_with_no_context", "a_free_during_a_capture")
 COMPACTED_BLOCKS = [
+    crowded(
+        "compaction_goes_through_the_host_if_its_pieces_leave_no_room_to_map_them",
+        ways=AUTO,
+        gpu=False,
+    ),
     crowded(KEEPING, ways=EVERY_WAY),
     crowded("blocks_survive_a_compaction_that_has_room_on_the_device", KEEPING, 40),
     crowded("work_in_flight_lands_in_a_compacted_block", ways=EVERY_WAY),

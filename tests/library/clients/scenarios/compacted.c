@@ -28,6 +28,16 @@ SCENARIO(blocks_keep_their_bytes_and_answers_through_a_compaction)
     holes_free();
 }
 
+SCENARIO(compaction_goes_through_the_host_if_its_pieces_leave_no_room_to_map_them)
+{
+    gpu_open();
+    leave_free(HOLES_ROOM + 6 * MIB);
+    holes_make();
+    cusim_fail("cuMemSetAccess:1");
+    device_block(HOLES_GAIN);
+    holes_check();
+}
+
 SCENARIO(work_in_flight_lands_in_a_compacted_block)
 {
     holes_open();
