@@ -30,11 +30,15 @@ static uint64_t live_bytes(void)
     return bytes;
 }
 
+/* The driver's pool keeps what is freed to it. */
 static uint64_t demand(void)
 {
     uint64_t bytes = live_bytes();
-    FOR_EACH_CONTEXT (context)
-        bytes += state.table.devices[context->device->ordinal].reserved;
+    FOR_EACH_CONTEXT (context) {
+        const struct device_usage *usage = &state.table.devices[context->device->ordinal];
+        bytes +=
+            device_held(context->device) + larger(usage->async_peak, usage->async) - usage->async;
+    }
     return bytes;
 }
 

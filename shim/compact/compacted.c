@@ -28,7 +28,9 @@ static struct move plan_for_views_unlocking(const struct pool *pool, const struc
 {
     struct move move = {pool->owner,
                         .slab = {.base = span->range.base, .size = span->range.size + span->slack}};
-    UNLOCKED(move.count = list_views(span->range, NULL));
+    UNLOCKED(move.count = movable_fills(span->range.base, span->range.size)
+                              ? list_views(span->range, NULL)
+                              : 0);
     if (move.count && (move.pieces = calloc(move.count, sizeof *move.pieces)))
         UNLOCKED(list_views(span->range, move.pieces));
     return move;
@@ -58,7 +60,7 @@ static void tell(const struct move *move, enum move_outcome outcome)
                  "moved (CUDA error %d), so every CUDA call fails from now on; run with "
                  "CUPOOL_COMPACT=0, and please report this",
                  move->slab.size, move->slab.base, (int)move->cause);
-    else if (outcome == MOVE_NOT_MADE)
+    else if (outcome == MOVE_NOT_MADE && !move->bytes_on_host)
         log_line(LOG_INFO, "a slab could not be moved (CUDA error %d), and is left as it was",
                  (int)move->cause);
     else if (move->bytes_on_host)

@@ -114,33 +114,47 @@ static enum move_outcome try_pieces(struct move *move)
     return take_down(&scaffold, move, move->cause ? MOVE_LOST : MOVE_DONE);
 }
 
-/* Pieces may take the device's last pages, and mapping them needs some of those too. */
-enum move_outcome move_to_pieces(struct move *move)
+static uint64_t bytes_of_pieces(const struct move *move)
 {
-    enum move_outcome outcome = try_pieces(move);
-    if (outcome != MOVE_NOT_MADE || move->cause != CUDA_ERROR_OUT_OF_MEMORY)
-        return outcome;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < move->count; i++)
+        bytes += move->pieces[i].size;
+    return bytes;
+}
+
+/* False if they are all there already, or the host lacks the room. */
+static bool send_all_to_host(const struct move *move)
+{
     bool was_on_device = false;
+    if (bytes_of_pieces(move) >= host_free_memory("") / 2)
+        return false;
     for (struct piece *piece = move->pieces; piece < move->pieces + move->count; piece++) {
         was_on_device |= !piece->is_on_host;
         piece->is_on_host = true;
     }
-    return was_on_device ? try_pieces(move) : outcome;
+    return was_on_device;
+}
+
+/* Pieces may take the device's last pages, and mapping them needs some of those too. */
+enum move_outcome move_to_pieces(struct move *move)
+{
+    enum move_outcome outcome = try_pieces(move);
+    bool lacked_room = outcome == MOVE_NOT_MADE && move->cause == CUDA_ERROR_OUT_OF_MEMORY;
+    return lacked_room && send_all_to_host(move) ? try_pieces(move) : outcome;
 }
 
 /* With no room for the slab beside its pieces, those wait on the host and give it theirs. */
 static CUresult step_aside(struct scaffold *scaffold, const struct move *move)
 {
+    enum { LAST_PAGES = 8 << 20 }; /* which the driver calls free, but may refuse */
     size_t available, total;
+    uint64_t size = move->slab.size;
     CUresult result = DRIVER(cuMemGetInfo_v2)(&available, &total);
-    if (result || available >= move->slab.size)
-        return result ? result : put_up(scaffold, move, true);
-    for (size_t i = 0; i < move->count; i++) {
-        move->pieces[i].is_on_host = true;
-        available += move->pieces[i].size;
-    }
-    if (available < move->slab.size || movable_spilled_in(move->slab.base, move->slab.size))
-        return CUDA_ERROR_OUT_OF_MEMORY;
+    if (result)
+        return result;
+    if (available >= size + LAST_PAGES || available + bytes_of_pieces(move) < size ||
+        movable_spilled_in(move->slab.base, size) || !send_all_to_host(move))
+        return available < size ? CUDA_ERROR_OUT_OF_MEMORY : put_up(scaffold, move, true);
     result = put_up(scaffold, move, false);
     return result ? result
                   : pieces_copy(move->pieces, move->count, scaffold->aside.base, move->slab.base,

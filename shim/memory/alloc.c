@@ -253,6 +253,14 @@ SLOW_PATH static bool suits_a_movable_slab_unlocking(struct context *context,
     return !*refusal && !context->dead && !context->pools.is_lost;
 }
 
+/* The driver's own block could never move, and it needs the same pages as a slab does. */
+static bool is_worth_another_slab(const struct context *context, const struct request *request)
+{
+    return request->backing == BACKING_DEVICE && registry_takes(context->device) &&
+           request->size >= POOL_PAGE &&
+           round_up(request->size, POOL_PAGE) <= device_room(context->device);
+}
+
 static CUresult take_unlocking(struct context *context, const struct request *request,
                                struct tries *tries)
 {
@@ -267,8 +275,8 @@ static CUresult take_unlocking(struct context *context, const struct request *re
         state.pooling ? slab_source_pool_unlocking(context, request->backing) : NULL;
     if (pool && take_from_pool_unlocking(pool, request, tries))
         return CUDA_SUCCESS;
-    if (pool && request->backing == BACKING_DEVICE && registry_takes(context->device))
-        tries->was_foreseen = !tries->is_last; /* the driver's own block could never move */
+    if (pool && is_worth_another_slab(context, request))
+        tries->was_foreseen = !tries->is_last;
     if (tries->was_foreseen)
         return CUDA_ERROR_OUT_OF_MEMORY;
 
