@@ -16,7 +16,7 @@
 #define LONGEST_DECAY (10 * SECOND)
 #define RELEASE_TIME (250 * MILLISECOND) /* allowed for a neighbour's next release */
 #define SLEEP_TIME (5 * SECOND)          /* allowed for a neighbour's move to the host */
-#define LONGEST_WAIT (24 * 3600 * SECOND)
+#define LONGEST_WAIT (SECOND * 3600 * 24)
 #define SAME_LEVEL (64ULL << 20)
 
 enum { CONTEXT_SHARE = 128, WAITS_REMEMBERED_FOR = 30, FRUITLESS_IN_A_ROW = 2 };

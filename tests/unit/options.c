@@ -249,6 +249,8 @@ int main(void)
         cmocka_unit_test(file_name_is_expanded_and_anchored),
         cmocka_unit_test(unusable_file_name_is_refused),
         cmocka_unit_test(guard_is_a_switch_or_a_size_with_a_least),
+        cmocka_unit_test(sleep_is_a_time_or_manual_and_off_by_default),
+        cmocka_unit_test(spill_that_is_off_allows_nothing),
         cmocka_unit_test(counts_are_whole_numbers),
         cmocka_unit_test(numbers_have_at_most_forty_digits),
     };

@@ -20,13 +20,17 @@ RANDOM = "threads_that_sleep_at_random_keep_their_bytes_and_answers"
 
 def sleeper(scenario: str, suffix: str = "", argument: int = 0, **fields: Any) -> Case:
     env = MANUAL | fields.pop("env", {})
-    defaults = {"ways": AUTO, "expect": "sleeps>=1", "sim_env": HOSTILE}
+    defaults: dict[str, Any] = {"ways": AUTO, "expect": "sleeps>=1", "sim_env": HOSTILE}
     return api(scenario, suffix, argument, env=env, **defaults | fields)
 
 
 def spiller(scenario: str, crowded: bool, **fields: Any) -> Case:
     room = {} if crowded else {"CUPOOL_LIMIT": "64M"}
-    defaults = {"ways": AUTO, "expect": "peak_spilled_bytes>=2M", "warns": (SPILLS,)}
+    defaults: dict[str, Any] = {
+        "ways": AUTO,
+        "expect": "peak_spilled_bytes>=2M",
+        "warns": (SPILLS,),
+    }
     return api(
         scenario,
         "" if crowded else "under_a_limit",

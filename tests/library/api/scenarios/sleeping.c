@@ -51,7 +51,7 @@ SCENARIO(sleep_does_not_carry_holes)
 {
     api_open();
     holes_make();
-    EQUAL(fall_asleep().moved_bytes, DEVICE_PAGE + KEPT_BLOCKS * 6 * MIB);
+    EQUAL(fall_asleep().moved_bytes, DEVICE_PAGE + 6 * MIB * KEPT_BLOCKS);
     holes_check();
     fall_asleep();
     holes_free();
