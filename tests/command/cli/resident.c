@@ -5,6 +5,7 @@
 #include "support/gpu.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -35,7 +36,9 @@ static long leave_child(bool handlers)
     OK(pipe(started));
     long child = handlers ? fork() : syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
     OK(close(started[1]));
-    for (char byte; read(child ? started[0] : STDIN_FILENO, &byte, 1) > 0;)
+    /* Waits for a hang-up. A child that read the input would take its parent's lines. */
+    struct pollfd awaited = {.fd = child ? started[0] : STDIN_FILENO};
+    while (poll(&awaited, 1, -1) < 0)
         continue;
     if (!child)
         _exit(0);
