@@ -15,11 +15,18 @@ from_root = {'env': {'PYTHONPATH': meson.project_source_root()}, 'check': true}
 foreach file : run_command(python, command_runner, '--sources', kwargs: from_root).stdout().split()
   import('fs').read(file)
 endforeach
+# Every second short test is in the suite `sample`, which keeps scripts/test --quick under 2 minutes.
+is_sampled = false
 foreach name : run_command(python, command_runner, '--list', kwargs: from_root).stdout().split()
   is_long = (name.startswith('page_') or name.contains('ten_million') or
     name.contains('googletest') or name.contains('random') or name.contains('twenty_times'))
   suite = name.startswith('python_') ? 'python' : 'cli' # these preload the library into Python
-  test(name, python, suite: is_long ? [suite, 'long'] : suite,
+  suites = is_long ? [suite, 'long'] : [suite]
+  if suites == ['cli']
+    is_sampled = not is_sampled
+    suites += is_sampled ? ['sample'] : []
+  endif
+  test(name, python, suite: suites,
     timeout: 600, workdir: meson.project_source_root(),
     depends: [command, without_page, libcupool, sim, cli_client, cli_frames, cli_resident,
       cli_secure, traced, log_events, client_programs, python_helpers],
