@@ -72,10 +72,10 @@ static bool is_better(uint64_t size, uint64_t other, uint64_t goal)
 static struct movable *choose_to_go(const struct device *device, uint64_t goal, uint64_t most)
 {
     struct movable *best = NULL;
-    FOR_EACH_MOVABLE(memory)
-    if (memory->device == device && memory->whereabouts == ON_DEVICE && !memory->is_fixed &&
-        memory->size <= most && (!best || is_better(memory->size, best->size, goal)))
-        best = memory;
+    FOR_EACH_MOVABLE (memory)
+        if (memory->device == device && memory->whereabouts == ON_DEVICE && !memory->is_fixed &&
+            memory->size <= most && (!best || is_better(memory->size, best->size, goal)))
+            best = memory;
     return best;
 }
 
@@ -116,10 +116,10 @@ bool spill_make_room(struct device *device, uint64_t goal)
 
 static struct movable *first_spilled(const struct device *device, uint64_t most)
 {
-    FOR_EACH_MOVABLE(memory)
-    if (memory->device == device && memory->whereabouts == SPILLED && !memory->is_fixed &&
-        memory->size <= most)
-        return memory;
+    FOR_EACH_MOVABLE (memory)
+        if (memory->device == device && memory->whereabouts == SPILLED && !memory->is_fixed &&
+            memory->size <= most)
+            return memory;
     return NULL;
 }
 

@@ -34,10 +34,11 @@ static CUresult keep(struct kept_answer *answer, CUpointer_attribute attribute, 
 CUresult answers_keep(struct movable *memory)
 {
     CUresult result = CUDA_SUCCESS;
-    FOR_EACH_VIEW(view, memory)
-    for (CUpointer_attribute attribute = 0; (int)attribute < KEPT_ANSWERS && !result; attribute++)
-        if (answers_include(attribute))
-            result = keep(&view->answers[attribute], attribute, view->range.base);
+    FOR_EACH_VIEW (view, memory)
+        for (CUpointer_attribute attribute = 0; (int)attribute < KEPT_ANSWERS && !result;
+             attribute++)
+            if (answers_include(attribute))
+                result = keep(&view->answers[attribute], attribute, view->range.base);
     return result;
 }
 

@@ -102,8 +102,8 @@ static CUresult attach_view(struct view *view)
 CUresult transfer_attach(struct movable *memory)
 {
     CUresult result = CUDA_SUCCESS;
-    FOR_EACH_VIEW(view, memory)
-    result = result ? result : attach_view(view);
+    FOR_EACH_VIEW (view, memory)
+        result = result ? result : attach_view(view);
     return result;
 }
 
@@ -119,8 +119,8 @@ CUresult transfer_detach_view(struct view *view)
 CUresult transfer_detach(struct movable *memory)
 {
     CUresult result = CUDA_SUCCESS;
-    FOR_EACH_VIEW(view, memory)
-    result = result ? result : transfer_detach_view(view);
+    FOR_EACH_VIEW (view, memory)
+        result = result ? result : transfer_detach_view(view);
     return result;
 }
 
@@ -153,9 +153,9 @@ static CUresult close_aside(const struct lane *lane, const struct movable *memor
 
 CUresult transfer_reach(const struct lane *lane, const struct movable *memory, transfer_copy *copy)
 {
-    FOR_EACH_VIEW(view, memory)
-    if (view->range.size == memory->size && view->writers >> memory->device->ordinal & 1)
-        return copy(lane, memory, view->range.base);
+    FOR_EACH_VIEW (view, memory)
+        if (view->range.size == memory->size && view->writers >> memory->device->ordinal & 1)
+            return copy(lane, memory, view->range.base);
     CUdeviceptr aside;
     CUresult result = open_aside(memory, memory->real, &aside);
     return result ? result : close_aside(lane, memory, aside, copy(lane, memory, aside));

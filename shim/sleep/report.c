@@ -22,8 +22,8 @@ struct sleep_report report_take(void)
     struct sleep_report report = {0};
     uint64_t *staying = report.staying, held = 0;
     registry_open();
-    FOR_EACH_MOVABLE(memory)
-    staying[STAYS_EXPORTED] += memory->is_fixed ? memory->size : 0;
+    FOR_EACH_MOVABLE (memory)
+        staying[STAYS_EXPORTED] += memory->is_fixed ? memory->size : 0;
     registry_close();
 
     state_lock();

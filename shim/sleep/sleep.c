@@ -18,8 +18,7 @@ static bool is_to_move(const struct movable *memory)
 static uint64_t lay_out(void)
 {
     uint64_t size = 0;
-    FOR_EACH_MOVABLE(memory)
-    {
+    FOR_EACH_MOVABLE (memory) {
         if (is_to_move(memory)) {
             memory->saved_at = size;
             size += memory->size;
@@ -32,10 +31,10 @@ static CUresult save(struct device *device)
 {
     struct lane lane;
     CUresult result = lane_open(&lane, device);
-    FOR_EACH_MOVABLE(memory)
-    if (!result && memory->device == device && is_to_move(memory) &&
-        !(result = transfer_reach(&lane, memory, store_save)))
-        result = answers_keep(memory);
+    FOR_EACH_MOVABLE (memory)
+        if (!result && memory->device == device && is_to_move(memory) &&
+            !(result = transfer_reach(&lane, memory, store_save)))
+            result = answers_keep(memory);
     return lane_close(&lane, result);
 }
 
@@ -47,8 +46,7 @@ static const char *move_out(void)
     for (struct device *device = state.devices; device < state.devices + MAX_DEVICES; device++)
         if (device->known && registry_bytes(device, ON_DEVICE) && save(device))
             return "a driver call that failed";
-    FOR_EACH_MOVABLE(memory)
-    {
+    FOR_EACH_MOVABLE (memory) {
         if (is_to_move(memory)) {
             registry_set(memory, ASLEEP);
             wake_undo(memory);

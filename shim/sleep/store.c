@@ -117,9 +117,9 @@ static bool has_needless_part(void)
 {
     uint64_t needed = 0;
     if (registry_bytes(NULL, ASLEEP))
-        FOR_EACH_MOVABLE(memory)
-    if (memory->whereabouts == ASLEEP)
-        needed = larger(needed, memory->saved_at + memory->size);
+        FOR_EACH_MOVABLE (memory)
+            if (memory->whereabouts == ASLEEP)
+                needed = larger(needed, memory->saved_at + memory->size);
     return store.size && last_part() >= needed;
 }
 

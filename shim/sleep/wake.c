@@ -30,23 +30,23 @@ static CUresult take_room(const struct lane *lane)
 {
     size_t available, total;
     uint64_t needed = 0;
-    FOR_EACH_MOVABLE(memory)
-    needed += sleeps_on(memory, lane->device) && !memory->real ? memory->size : 0;
+    FOR_EACH_MOVABLE (memory)
+        needed += sleeps_on(memory, lane->device) && !memory->real ? memory->size : 0;
     CUresult result = DRIVER(cuMemGetInfo_v2)(&available, &total);
     if (!result && available < needed)
         result = CUDA_ERROR_OUT_OF_MEMORY;
-    FOR_EACH_MOVABLE(memory)
-    if (!result && sleeps_on(memory, lane->device) && !memory->real)
-        result = transfer_create(memory, ON_DEVICE, &memory->real);
+    FOR_EACH_MOVABLE (memory)
+        if (!result && sleeps_on(memory, lane->device) && !memory->real)
+            result = transfer_create(memory, ON_DEVICE, &memory->real);
     return result;
 }
 
 static CUresult load(const struct lane *lane)
 {
     CUresult result = CUDA_SUCCESS;
-    FOR_EACH_MOVABLE(memory)
-    if (!result && sleeps_on(memory, lane->device) && !(result = transfer_attach(memory)))
-        result = transfer_reach(lane, memory, store_load);
+    FOR_EACH_MOVABLE (memory)
+        if (!result && sleeps_on(memory, lane->device) && !(result = transfer_attach(memory)))
+            result = transfer_reach(lane, memory, store_load);
     return result;
 }
 
@@ -69,8 +69,7 @@ static CUresult move_in(void)
     CUresult result = on_each_device(take_room);
     if (!result)
         result = on_each_device(load);
-    FOR_EACH_MOVABLE(memory)
-    {
+    FOR_EACH_MOVABLE (memory) {
         if (memory->whereabouts == ASLEEP && result)
             wake_undo(memory);
         else if (memory->whereabouts == ASLEEP)
