@@ -176,10 +176,7 @@ void spill_fix_range(CUdeviceptr address, uint64_t size)
         return;
     bool is_held = movable_spilled_in(address, size) && hold_begin_patiently();
     registry_open();
-    const struct view *view;
-    for (uint64_t end = address + size;
-         address < end && (view = registry_first_view(address, end - address));
-         address = view->range.base + view->range.size)
+    FOR_EACH_VIEW_IN (view, address, size)
         fix(view->memory, is_held);
     registry_close();
     if (is_held)

@@ -1,7 +1,7 @@
 /*
  * Large copies between pageable and device memory, made through a ring of pinned memory by several
- * threads. If anything goes wrong, the program's own call makes the whole copy after
- * all. So every error that the program sees is the driver's.
+ * threads. If anything goes wrong, the program's own call makes the whole copy after all. So every
+ * error that the program sees is the driver's.
  */
 #pragma once
 

@@ -179,11 +179,8 @@ CUresult movable_set_access(CUdeviceptr address, uint64_t size, const CUmemAcces
     bool is_only_noted = state.is_asleep && size && fills(address, size);
     CUresult result =
         is_only_noted ? CUDA_SUCCESS : DRIVER(cuMemSetAccess)(address, size, access, count);
-    struct view *view;
-    for (uint64_t at = address, end = address + size;
-         !result && at < end && (view = registry_first_view(at, end - at));
-         at = view->range.base + view->range.size) {
-        if (is_only_noted && view->is_attached)
+    FOR_EACH_VIEW_IN (view, address, size) {
+        if (!result && is_only_noted && view->is_attached)
             result = DRIVER(cuMemSetAccess)(view->range.base, view->range.size, access, count);
         for (size_t i = 0; i < count && !result; i++)
             note_access(view, (struct range){.base = address, .size = size}, &access[i]);
@@ -290,10 +287,7 @@ uint64_t movable_spilled_in(CUdeviceptr address, uint64_t size)
     if (!state.moves_memory)
         return bytes;
     registry_open();
-    const struct view *view;
-    for (uint64_t end = address + size;
-         address < end && (view = registry_first_view(address, end - address));
-         address = view->range.base + view->range.size)
+    FOR_EACH_VIEW_IN (view, address, size)
         bytes += view->memory->whereabouts == SPILLED ? view->range.size : 0;
     registry_close();
     return bytes;

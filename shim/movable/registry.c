@@ -120,9 +120,9 @@ struct view *registry_find_view(uint64_t address, uint64_t size)
     return size ? (struct view *)ranges_find(registry.views, address, size) : NULL;
 }
 
-struct view *registry_first_view(uint64_t address, uint64_t size)
+struct view *registry_first_view(uint64_t address, uint64_t end)
 {
-    struct view *first = registry_find_view(address, size), *lower;
+    struct view *first = address < end ? registry_find_view(address, end - address) : NULL, *lower;
     while (first && first->range.base > address &&
            (lower = registry_find_view(address, first->range.base - address)))
         first = lower;

@@ -88,8 +88,13 @@ void registry_end_view(struct view *view); /* and perhaps its memory */
 /* Some view that overlaps the range, or null. */
 struct view *registry_find_view(uint64_t address, uint64_t size);
 
-/* The lowest one. */
-struct view *registry_first_view(uint64_t address, uint64_t size);
+/* The lowest one that overlaps [address, end). */
+struct view *registry_first_view(uint64_t address, uint64_t end);
+
+#define FOR_EACH_VIEW_IN(name, address, bytes)                                                     \
+    for (struct view * (name) = registry_first_view(address, (address) + (bytes)); name;           \
+         (name) =                                                                                  \
+             registry_first_view((name)->range.base + (name)->range.size, (address) + (bytes)))
 
 /* On all devices for null. */
 uint64_t registry_bytes(const struct device *device, enum whereabouts whereabouts);

@@ -99,12 +99,17 @@ static CUresult attach_view(struct view *view)
     return result;
 }
 
-CUresult transfer_attach(struct movable *memory)
+static CUresult for_each_view(struct movable *memory, CUresult (*step)(struct view *view))
 {
     CUresult result = CUDA_SUCCESS;
     FOR_EACH_VIEW (view, memory)
-        result = result ? result : attach_view(view);
+        result = result ? result : step(view);
     return result;
+}
+
+CUresult transfer_attach(struct movable *memory)
+{
+    return for_each_view(memory, attach_view);
 }
 
 CUresult transfer_detach_view(struct view *view)
@@ -118,10 +123,7 @@ CUresult transfer_detach_view(struct view *view)
 
 CUresult transfer_detach(struct movable *memory)
 {
-    CUresult result = CUDA_SUCCESS;
-    FOR_EACH_VIEW (view, memory)
-        result = result ? result : transfer_detach_view(view);
-    return result;
+    return for_each_view(memory, transfer_detach_view);
 }
 
 /* Maps the driver's memory at addresses of its own. */

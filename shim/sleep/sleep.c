@@ -56,6 +56,7 @@ static const char *move_out(void)
     return NULL;
 }
 
+/* Ask before each costly step: one may arise while the hold is awaited, or the cache goes back. */
 static const char *lasting_obstacle(void)
 {
     if (!state.options.sleep)
