@@ -213,11 +213,22 @@ static size_t edit_distance(const char *typed, size_t length, const char *name)
     return row[length];
 }
 
+/*
+ * Holding each variable against each option would take over a millisecond. An edit can both change
+ * the first letters and shift them, and so counts twice.
+ */
+static bool begins_like_an_option(const char *typed, size_t length)
+{
+    static const char start[] = "CUPOOL";
+    return length >= strlen(start) &&
+           edit_distance(typed, strlen(start), start) <= 2 * NEAR_MISS_EDITS;
+}
+
 static void check_name(const char *entry)
 {
     size_t length = strcspn(entry, "="), least = NEAR_MISS_EDITS + 1;
     const char *meant = NULL;
-    if (length > LONGEST_NAME)
+    if (length > LONGEST_NAME || !begins_like_an_option(entry, length))
         return;
     for (const struct option_spec *spec = option_specs; spec->name; spec++) {
         if (strlen(spec->name) == length && !strncmp(entry, spec->name, length))

@@ -136,8 +136,8 @@ TEST(bad_value_names_the_fix_and_leaves_the_default)
 
 TEST(near_miss_names_the_option_that_was_meant)
 {
-    static char *const typed[] = {"CUPOOL_LIMT=1G", "cupool_limit=1G", "CU_POOL_LIMIT=1G",
-                                  "CUPOOL_LIMTI=1G"};
+    static char *const typed[] = {"CUPOOL_LIMT=1G",  "cupool_limit=1G", "CU_POOL_LIMIT=1G",
+                                  "CUPOOL_LIMTI=1G", "POOL_LIMIT=1G",   "__CUPOOL_LIMIT=1G"};
     for (size_t i = 0; i < LENGTH(typed); i++) {
         READ(typed[i]);
         assert_non_null(strstr(messages, "did you mean CUPOOL_LIMIT?"));
