@@ -126,10 +126,15 @@ __attribute__((noinline)) static CUresult dispatch(const struct call *call, hook
     return dispatch_here(call, handle);
 }
 
-/* For these, a call more, or copying words that they do not have, is a twentieth of the time. */
-static bool is_hot(enum call_id id)
+/*
+ * The words of a hot call, or zero. For these, a call more, or copying words that they do not have,
+ * is a twentieth of the time.
+ */
+static int words_if_hot(enum call_id id)
 {
-    return id == CALL_cuMemAlloc_v2 || id == CALL_cuMemFree_v2;
+    if (id == CALL_cuMemAllocAsync)
+        return 3;
+    return id == CALL_cuMemAlloc_v2 || id == CALL_cuMemFree_v2 || id == CALL_cuMemFreeAsync ? 2 : 0;
 }
 
 #define WORDS                                                                                      \
@@ -150,7 +155,9 @@ static bool is_hot(enum call_id id)
         call.caller = __builtin_return_address(0);                                                 \
         call.word[0] = a;                                                                          \
         call.word[1] = b;                                                                          \
-        if (is_hot(call_id))                                                                       \
+        if (words_if_hot(call_id) > 2)                                                             \
+            call.word[2] = c;                                                                      \
+        if (words_if_hot(call_id))                                                                 \
             return dispatch_here(&call, handle);                                                   \
         memcpy(&call.word[2], (uintptr_t[]){c, d, e, f, g, h, i, j, k, l, m, n},                   \
                (CALL_WORDS - 2) * sizeof *call.word);                                              \

@@ -47,8 +47,8 @@ CUresult hook_alloc_host(const struct call *call)
 
 FAST_PATH CUresult hook_alloc_async(const struct call *call)
 {
-    return alloc_request(REQUEST(call, .kind = KIND_ASYNC, .backing = NOT_POOLED,
-                                 .stream = call_stream(call, 2), .from_current_pool = true));
+    return alloc_async(REQUEST(call, .kind = KIND_ASYNC, .backing = NOT_POOLED,
+                               .stream = call_stream(call, 2), .from_current_pool = true));
 }
 
 CUresult hook_alloc_from_pool(const struct call *call)

@@ -82,13 +82,6 @@ static CUresult free_block_async_unlocking(struct context *context, const struct
     return result;
 }
 
-static CUresult forward(const struct call *call, CUdeviceptr address)
-{
-    if (address)
-        fence_pay();
-    return driver_forward_with(call, 0, address);
-}
-
 static CUresult free_passed_unlocking(const struct call *call, struct record *record,
                                       CUstream stream)
 {
@@ -98,7 +91,7 @@ static CUresult free_passed_unlocking(const struct call *call, struct record *re
     else if (record->kind == KIND_MANAGED && !stream)
         result = whole_free_managed_at_driver_unlocking(call, record);
     else
-        UNLOCKED(result = forward(call, record->address));
+        result = record_end_by_call_unlocking(record, call);
     if (!result)
         record->captured = false;
     return result;
@@ -134,6 +127,13 @@ static CUresult free_record_unlocking(const struct call *call, enum kind kind,
     return result;
 }
 
+static CUresult forward_for(const struct call *call, CUdeviceptr address)
+{
+    if (address)
+        fence_pay();
+    return driver_forward_with(call, 0, address);
+}
+
 /* The driver would take the first block of a slab for the slab, and free all of it. */
 SLOW_PATH static CUresult free_unrecorded_unlocking(const struct call *call, enum kind kind,
                                                     CUdeviceptr address)
@@ -143,7 +143,7 @@ SLOW_PATH static CUresult free_unrecorded_unlocking(const struct call *call, enu
     CUresult result = CUDA_ERROR_INVALID_HANDLE;
     CUdeviceptr asked = harmless ? pin_address_to_unregister(address) : address;
     if (kind != KIND_ARRAY || !handles_include(BACKING_ARRAY, address))
-        UNLOCKED(result = forward(call, in_slab && !harmless ? NOWHERE : asked));
+        UNLOCKED(result = forward_for(call, in_slab && !harmless ? NOWHERE : asked));
     audit_refusal(kind, address, result);
     return result;
 }

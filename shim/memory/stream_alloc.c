@@ -5,6 +5,7 @@
 #include "driver/own_call.h"
 #include "memory/adoption.h"
 #include "memory/alloc.h"
+#include "memory/from_pool.h"
 #include "memory/record_end.h"
 #include "streams/stream_events.h"
 #include "sync/discovery.h"
@@ -42,7 +43,7 @@ CUresult stream_alloc(uint64_t *address, uint64_t size, CUstream stream, bool la
                               .stream = stream,
                               .named = &named,
                               .lasting = lasting};
-    if (!result && !alloc_reuse_unlocking(named.context, &request))
+    if (!result && !from_pool_reuse_unlocking(named.context, &request))
         result = alloc_slowly_unlocking(named.context, request);
     stream_unlock(&named);
     return result;
