@@ -44,6 +44,12 @@ MANAGED = [
     kept("freed_managed_block_shows_as_free_while_it_is_cleared", "parks==1", gpu=False),
     kept("only_a_few_untouched_blocks_are_cleared_on_trust", "parks==2", gpu=False),
     kept(
+        "no_launch_gets_between_a_managed_free_and_its_measurement",
+        "driver_frees==1",
+        ways=AUTO,
+        gpu=False,
+    ),
+    kept(
         "untouched_managed_block_is_freed_on_a_full_device",
         "parks==0",
         gpu=False,
@@ -68,6 +74,14 @@ HANDLES = [
     ),
     kept("array_is_reused_only_for_its_own_descriptor", "pool_hits==12 driver_frees==0"),
     kept("only_a_few_arrays_stay_cached", "cached_bytes==256M driver_frees==4"),
+    Case(
+        "overdue_array_goes_back_when_another_is_destroyed",
+        env={"CUPOOL_DECAY": "100ms"},
+        expect="pool_hits>=1",
+        ways=AUTO,
+        gpu=False,
+    ),
+    kept("mapped_range_shows_as_free_while_another_thread_undoes_it", "driver_frees==1", gpu=False),
     kept(USUAL, "pool_hits==11 cached_bytes==4M kinds.mapped.live_blocks==0"),
     variant(
         "no_mapped_range_is_kept_with_no_cache",

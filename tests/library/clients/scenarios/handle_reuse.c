@@ -3,6 +3,7 @@
 
 #include "support/memory.h"
 #include "support/scenario.h"
+#include "support/simulator.h"
 
 #define SIZE (4 * MIB)
 
@@ -92,6 +93,18 @@ SCENARIO(only_a_few_arrays_stay_cached)
         arrays[i] = new_array(4096);
     for (size_t i = 0; i < LENGTH(arrays); i++)
         OK(cuArrayDestroy(arrays[i]));
+}
+
+/* The GPU has no idle moment, so only a destruction can release the other array. */
+SCENARIO(overdue_array_goes_back_when_another_is_destroyed)
+{
+    gpu_open();
+    OK(cuArrayDestroy(new_array(4096)));
+    for (double end = now_ms() + 15000; !cusim_calls("cuArrayDestroy"); sleep_ms(1)) {
+        CHECK(now_ms() < end);
+        PUT(gpu.first, SLOW, gpu.word, 1);
+        OK(cuArrayDestroy(new_array(SIDE)));
+    }
 }
 
 struct parts {
@@ -203,6 +216,36 @@ SCENARIO(freed_mapped_range_can_be_reserved_again_by_its_address)
     take_apart(parts, 1);
     OK(cuMemAddressReserve(&again, SIZE, 0, parts.address, 0));
     EQUAL(again, parts.address);
+}
+
+static CUdeviceptr freed_address;
+static _Atomic bool is_under_way;
+
+static void be_preempted(void)
+{
+    is_under_way = true;
+    sleep_ms(100);
+}
+
+static void reserve_the_freed_address(void)
+{
+    cusim_interrupt("cuMemUnmap", be_preempted);
+    OK(cuMemAddressReserve(&(CUdeviceptr){0}, SIZE, 0, freed_address, 0));
+    is_under_way = true;
+}
+
+SCENARIO(mapped_range_shows_as_free_while_another_thread_undoes_it)
+{
+    gpu_open();
+    size_t before = free_bytes();
+    struct parts parts = build(true);
+    take_apart(parts, 1);
+    freed_address = parts.address;
+    pthread_t thread = start_thread(reserve_the_freed_address);
+    while (!is_under_way)
+        sleep_ms(1);
+    EQUAL(free_bytes(), before);
+    join_thread(thread);
 }
 
 /* A model of what the program holds. Memory carries a stamp, which any view of it must show. */

@@ -223,6 +223,38 @@ SCENARIO(only_a_few_untouched_blocks_are_cleared_on_trust)
         free_and_settle(blocks[i]);
 }
 
+static _Atomic bool has_started, is_measuring, has_launched;
+
+static void launch_during_the_measurement(void)
+{
+    has_started = true;
+    while (!is_measuring)
+        sleep_ms(1);
+    PUT(gpu.second, AT_ONCE, gpu.word, 1);
+    has_launched = true;
+}
+
+static void give_the_launch_time(void)
+{
+    is_measuring = true;
+    sleep_ms(100);
+    CHECK(!has_launched);
+}
+
+/* The real free would wait for that kernel, which might be waiting for this thread. */
+SCENARIO(no_launch_gets_between_a_managed_free_and_its_measurement)
+{
+    gpu_open();
+    CUdeviceptr block = used_on_the_gpu(managed_block(SIZE), SIZE);
+    pthread_t launcher = start_thread(launch_during_the_measurement);
+    while (!has_started)
+        sleep_ms(1);
+    cusim_interrupt("cuMemGetInfo_v2", give_the_launch_time);
+    OK(cuMemFree(block));
+    CHECK(is_measuring);
+    join_thread(launcher);
+}
+
 PEER(take_all_memory)
 {
     gpu_open();
