@@ -4,6 +4,7 @@
 #include "driver/own_call.h"
 #include "sync/discovery.h"
 #include "sync/hold.h"
+#include "sync/submissions.h"
 
 /*
  * Beside its stacks, a bare context takes 262 MiB of an H200, and a second one adds 526. Kernels
@@ -19,7 +20,9 @@
 #define LONGEST_WAIT (SECOND * 3600 * 24)
 #define SAME_LEVEL (64ULL << 20)
 
-enum { CONTEXT_SHARE = 128, WAITS_REMEMBERED_FOR = 30, FRUITLESS_IN_A_ROW = 2 };
+enum { CONTEXT_SHARE = 128, WAITS_REMEMBERED_FOR = 30, FRUITLESS_IN_A_ROW = 2, MOST_TURNS = 4 };
+
+bool (*_Atomic neighbours_give_way)(const struct device *device, uint64_t size);
 
 /* The last wait that ran out. A program that probes for the largest size must not pay each time. */
 static struct {
@@ -167,6 +170,14 @@ static void remember_fruitless(uint64_t foreign, uint64_t now)
     state_unlock();
 }
 
+/* Only a process that has done nothing but wait, in a call that allocates. */
+static bool gives_way(struct neighbour_wait *wait, struct survey survey, uint64_t size)
+{
+    return neighbours_give_way && time_until_asleep() && survey.device && size &&
+           wait->submissions == submissions_begun() && wait->turns_given++ < MOST_TURNS &&
+           neighbours_give_way(survey.device, size + survey.holes);
+}
+
 bool neighbours_await(struct neighbour_wait *wait, struct survey survey, uint64_t size)
 {
     uint64_t now = clock_now();
@@ -180,14 +191,19 @@ bool neighbours_await(struct neighbour_wait *wait, struct survey survey, uint64_
         if (is_hopeless || has_been_tried(survey.foreign, now))
             return false;
         wait->deadline = now + patience();
+        wait->submissions = submissions_begun();
     } else if (survey.free > wait->last_free) {
         wait->deadline = larger(wait->deadline, now + RELEASE_TIME);
     }
-    if (now >= wait->deadline) {
-        remember_fruitless(survey.foreign, now);
-        return false;
+    if (now < wait->deadline) {
+        wait->last_free = larger(wait->last_free, survey.free);
+        hold_sleep_outside(POLL_INTERVAL);
+        return true;
     }
-    wait->last_free = larger(wait->last_free, survey.free);
-    hold_sleep_outside(POLL_INTERVAL);
-    return true;
+    if (gives_way(wait, survey, size)) {
+        wait->deadline = clock_now() + patience();
+        return true;
+    }
+    remember_fruitless(survey.foreign, clock_now());
+    return false;
 }

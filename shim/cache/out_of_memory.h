@@ -23,6 +23,12 @@ struct remedies {
 /* Applies the next remedy. False when trying the call again is pointless. */
 bool out_of_memory_relieve(struct remedies *remedies);
 
+/* Once the remedies have failed: whether the call may still go near device memory. */
+static inline bool out_of_memory_allows_a_last_try(void)
+{
+    return !state.is_broken && !state.is_asleep;
+}
+
 /*
  * With the lock: whether a large request to the current context would fail, though the remedies
  * could make room. A failing call takes 9 ms, which a nearly full device would pay again and again.

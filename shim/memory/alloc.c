@@ -121,10 +121,10 @@ static CUresult serve(const struct request *request)
                                 .spilling = request->backing == BACKING_DEVICE ? SPILLS_IN_PART
                                                                                : SPILLS_NOT};
     CUresult result = WITH_REMEDIES(&remedies, attempt(request, &tries, &remedies));
-    if (tries.was_foreseen && !state.is_broken) /* only the driver can refuse */
+    if (tries.was_foreseen && out_of_memory_allows_a_last_try()) /* only the driver can refuse */
         result = attempt(request, &(struct tries){.is_last = true}, &remedies);
-    if (result == CUDA_ERROR_OUT_OF_MEMORY && remedies.spilling && !state.is_broken &&
-        spill_room(remedies.device))
+    if (result == CUDA_ERROR_OUT_OF_MEMORY && remedies.spilling &&
+        out_of_memory_allows_a_last_try() && spill_room(remedies.device))
         result = attempt_to_spill(request, &remedies);
     if (result == CUDA_ERROR_OUT_OF_MEMORY)
         trace_failure(request);

@@ -145,7 +145,8 @@ static CUresult create_or_spill(struct creation *creation, struct remedies *reme
 {
     CUresult result = WITH_REMEDIES(remedies, create(creation));
     creation->spills = result == CUDA_ERROR_OUT_OF_MEMORY && remedies->spilling &&
-                       !state.is_broken && creation->size <= spill_room(creation->device);
+                       out_of_memory_allows_a_last_try() &&
+                       creation->size <= spill_room(creation->device);
     if (creation->spills && !(result = create(creation)) && spill_tell())
         decay_arm();
     return result;

@@ -1,7 +1,7 @@
 /*
  * Putting the process to sleep: its movable memory is copied to the host and freed. Nothing is
  * freed until all is copied, so a failure loses nothing. Call from inside cupool, without the
- * state's lock, and with no call of the program's half done in this thread.
+ * state's lock, and with no block half allocated or half freed.
  */
 #pragma once
 

@@ -11,6 +11,7 @@ from cases.compaction import COMPACTION, HOSTILE
 
 MANUAL = {"CUPOOL_SLEEP": "manual"}
 QUICK_DECAY = {"CUPOOL_DECAY": "50ms"}
+SOON_GIVES_WAY = {"CUPOOL_SLEEP": "1h", "CUPOOL_WAKE_TIMEOUT": "100ms", **QUICK_DECAY}
 WAITS_FOR_ROOM = "cupool: waking needs [0-9]+ MiB on the GPU, which other processes have.*"
 NO_EFFECT = "cupool: CUPOOL_SLEEP and CUPOOL_SPILL have no effect, because of .*"
 SPILLS = "cupool: the GPU's memory is full, so CUPOOL_SPILL puts some in host memory.*"
@@ -112,6 +113,32 @@ WAKING = [
         may_warn=WAITS_FOR_ROOM,
         writers=2,
         gpu=False,  # the benchmark has this on a GPU
+    ),
+    *(
+        sleeper(
+            "two_sleepers_that_load_at_once_do_not_keep_half_each",
+            suffix,
+            argument,
+            env={"CUPOOL_SLEEP": "400ms", "CUPOOL_DECAY": "20ms"},
+            expect="failed_allocs==0",
+            may_warn=WAITS_FOR_ROOM,
+            writers=2,
+            gpu=False,  # likewise
+        )
+        for argument, suffix in enumerate(("", "of_mapped_memory"))
+    ),
+    sleeper(
+        "process_that_gives_way_in_vain_wakes_and_fails_the_call",
+        env=SOON_GIVES_WAY,
+        expect="sleeps==1 wakes==1 failed_allocs==1",
+        alone=True,
+    ),
+    sleeper(
+        "process_that_gives_way_for_good_stays_asleep_and_whole",
+        env=SOON_GIVES_WAY,
+        expect="sleeps==1 wakes==1 failed_allocs==1",
+        warns=(WAITS_FOR_ROOM,),
+        gpu=False,
     ),
 ]
 

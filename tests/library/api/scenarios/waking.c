@@ -116,8 +116,7 @@ SCENARIO(call_waits_for_room_and_questions_are_answered_meanwhile)
 
 enum { REQUESTS = 2, WEIGHTS = 8 };
 
-/* Each needs two thirds of the room that is left, and a part of that only for a request.
- */
+/* Each needs two thirds of the room, and a part of that only for a request. */
 static void serve(struct peer other, bool is_first)
 {
     struct marked weights[WEIGHTS];
@@ -167,4 +166,80 @@ SCENARIO(two_sleepers_take_turns)
     crowd_in(212 * MIB);
     serve(other, true);
     peer_finish(other);
+}
+
+/* Both have nearly half of the room before either asks for the rest of its two thirds. */
+static void load_beside(struct peer other)
+{
+    struct marked weights[WEIGHTS];
+    marked_whole_up_to = MIB;
+    for (int i = 0; i < WEIGHTS; i++) {
+        if (i == 0 || i == 5) {
+            peer_signal(other);
+            peer_await(other);
+        }
+        weights[i] = scenario_argument ? mark_block(mapped_block(20 * MIB), 20 * MIB, gpu.second)
+                                       : marked_block(20 * MIB);
+    }
+    for (int i = 0; i < WEIGHTS; i++)
+        check_bytes(&weights[i], gpu.second);
+    peer_signal(other);
+    peer_await(other);
+}
+
+PEER(second_loader)
+{
+    api_open();
+    peer_signal(STARTER);
+    peer_receive(STARTER, &scenario_argument, sizeof scenario_argument);
+    load_beside(STARTER);
+}
+
+SCENARIO(two_sleepers_that_load_at_once_do_not_keep_half_each)
+{
+    struct peer other = peer_start("second_loader", SAME_PRELOAD);
+    api_open();
+    peer_await(other);
+    crowd_in(212 * MIB);
+    peer_send(other, &scenario_argument, sizeof scenario_argument);
+    load_beside(other);
+    peer_finish(other);
+}
+
+static void open_and_fail_beside_a_crowd(void (*meanwhile)(void))
+{
+    api_open();
+    belongings_make();
+    crowd_in(8 * MIB);
+    pthread_t other = start_thread(meanwhile);
+    EQUAL(cuMemAlloc(&(CUdeviceptr){0}, 64 * MIB), CUDA_ERROR_OUT_OF_MEMORY);
+    join_thread(other);
+}
+
+static void await_sleep(void)
+{
+    for (double end = now_ms() + 15000; !is_asleep(); sleep_ms(1))
+        CHECK(now_ms() < end);
+}
+
+SCENARIO(process_that_gives_way_in_vain_wakes_and_fails_the_call)
+{
+    open_and_fail_beside_a_crowd(await_sleep);
+    CHECK(!is_asleep());
+    belongings_check();
+}
+
+static void take_the_room_during_the_sleep(void)
+{
+    await_sleep();
+    crowd_out();
+    crowd_in(BELONGINGS_ROOM / 2);
+}
+
+SCENARIO(process_that_gives_way_for_good_stays_asleep_and_whole)
+{
+    open_and_fail_beside_a_crowd(take_the_room_during_the_sleep);
+    CHECK(is_asleep());
+    crowd_out();
+    belongings_check();
 }
