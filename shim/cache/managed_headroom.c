@@ -30,23 +30,23 @@ static uint64_t live_bytes(void)
     return bytes;
 }
 
-/* The driver's pool keeps what is freed to it. */
 static uint64_t demand(void)
 {
     uint64_t bytes = live_bytes();
-    FOR_EACH_CONTEXT (context) {
-        const struct device_usage *usage = &state.table.devices[context->device->ordinal];
-        bytes +=
-            device_held(context->device) + larger(usage->async_peak, usage->async) - usage->async;
-    }
+    FOR_EACH_CONTEXT (context)
+        bytes += device_held(context->device);
     return bytes;
 }
 
-/* Asking the driver takes as long as a large block's whole round, if that is hardly touched. */
+/*
+ * Asking the driver takes as long as a large block's whole round, if that is hardly touched. But
+ * only the driver knows how much its own pool holds.
+ */
 static bool has_just_been_reviewed(void)
 {
     return !managed.any_squeezed && !state.several_contexts &&
-           demand() <= managed.reviewed_demand && clock_roughly_now() == managed.reviewed_at;
+           !state.table.counters.kinds[KIND_ASYNC].allocs && demand() <= managed.reviewed_demand &&
+           clock_roughly_now() == managed.reviewed_at;
 }
 
 bool managed_needs_review(void)

@@ -269,6 +269,12 @@ PRESSURE = [
             expect="kinds.managed.allocs==1",
         )
     ),
+    Case(
+        "managed_memory_gets_the_cache_when_the_drivers_pool_grows_again",
+        expect="kinds.managed.allocs==5",
+        sim_env={"SIMCUDA_MEMORY": "2G"},
+        gpu=False,
+    ),
     Case("huge_and_overflowing_sizes_get_the_drivers_codes", expect="allocs==1"),
     *and_on_a_plain_device(
         Case(

@@ -209,6 +209,24 @@ SCENARIO(managed_memory_gets_memory_that_was_freed_after_it_was_made)
     EQUAL(peek(managed), 7);
 }
 
+/* A gauge trims the driver's pool, so the same stream-ordered block takes new memory again. */
+SCENARIO(managed_memory_gets_the_cache_when_the_drivers_pool_grows_again)
+{
+    gpu_open();
+    size_t all = free_bytes() / (2 * MIB) * (2 * MIB), most = (all - 512 * MIB) / GIB * GIB;
+    for (int round = 0; round < 5; round++) {
+        OK(cuMemFreeAsync(ordered_block(most), gpu.first));
+        OK(cuCtxSynchronize());
+        free_bytes();
+        OK(cuMemFree(device_block(all - most)));
+        CUdeviceptr managed = managed_block(8 * MIB), ordered = ordered_block(most);
+        PUT(gpu.first, AT_ONCE, managed, 7);
+        EQUAL(peek(managed), 7);
+        OK(cuMemFree(managed));
+        OK(cuMemFreeAsync(ordered, gpu.first));
+    }
+}
+
 SCENARIO(small_block_does_not_hold_on_to_a_large_freed_one)
 {
     gpu_open();
