@@ -263,7 +263,8 @@ SLEEP = (
         (Measure("answered", "Requests answered", bound=at_least(12, "answers all 12")),),
         runs_bare=False,
         timeouts=2,
-        settings={"CUPOOL_SLEEP": "200ms"},
+        # The ballast counts as a neighbour, whose sleep would be awaited for half a minute.
+        settings={"CUPOOL_SLEEP": "200ms", "CUPOOL_WAKE_TIMEOUT": "8s"},
     ),
     Case(
         "spilled_training",

@@ -11,9 +11,12 @@ enum { MOST_TENSORS = 64, REQUESTS = 6 };
 
 static struct marked tensors[MOST_TENSORS];
 
+/* Makes those that are missing. */
 static void make_tensors(size_t bytes)
 {
     for (size_t i = 0; i < bytes / TENSOR; i++) {
+        if (tensors[i].address)
+            continue;
         CUdeviceptr address = device_block(TENSOR);
         OK(cuMemsetD32Async(address, (unsigned)i, TENSOR / 4, gpu.second));
         tensors[i] = mark_block(address, TENSOR, gpu.second);
@@ -105,14 +108,22 @@ SCENARIO(first_sleep)
     check_tensors();
 }
 
-/* It needs 70% of the room: most of that for good, and the rest during a request. */
+/*
+ * It needs 70% of the room: most of that for good, and the rest during a request. Both have nearly
+ * half of the room before either has loaded all.
+ */
 static unsigned serve_in_turns(struct peer other, bool is_first)
 {
     const size_t lasting = 5 * GIB, passing = ROOM / 10 * 7 - lasting;
     unsigned answered = 0;
+    make_tensors(ROOM / 2 - TENSOR);
+    peer_signal(other);
+    peer_await(other);
+    make_tensors(lasting);
+    peer_signal(other);
+    peer_await(other);
     if (!is_first)
         peer_await(other);
-    make_tensors(lasting);
     for (; answered < REQUESTS; answered++) {
         struct marked scratch = marked_block(passing);
         check_tensors();
@@ -128,6 +139,7 @@ PEER(second_server)
 {
     gpu_open();
     peer_signal(STARTER);
+    peer_await(STARTER);
     unsigned answered = serve_in_turns(STARTER, false);
     peer_send(STARTER, &answered, sizeof answered);
 }
@@ -142,6 +154,7 @@ SCENARIO(two_sleepers)
     if (really_free_bytes() < ROOM + PAGE)
         skip("it needs over 8 GiB of free device memory");
     OK(BEHIND(cuMemAlloc)(&(CUdeviceptr){0}, (really_free_bytes() - ROOM) / PAGE * PAGE));
+    peer_signal(other);
     unsigned answered = serve_in_turns(other, true);
     peer_receive(other, &by_other, sizeof by_other);
     peer_finish(other);

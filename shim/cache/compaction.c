@@ -1,8 +1,11 @@
 #include "cache/compaction.h"
 
+#include "cache/spill.h"
 #include "compact/compacted.h"
+#include "compact/move.h"
 #include "compact/permission.h"
 #include "diagnostics/tracing.h"
+#include "movable/calls.h"
 #include "observe/log.h"
 #include "sync/hold.h"
 
@@ -103,7 +106,18 @@ static bool take_way_back_unlocking(struct pool *pool, struct slab *slab)
                          : compacted_restore_unlocking(pool, slab);
 }
 
-/* The slab needs room for its holes again. Other slabs' holes may give that. */
+/* A process that has spilled has a full device. A slab that is spilled itself waits for room. */
+static bool spill_for_unlocking(struct device *device, const struct slab *slab)
+{
+    struct range range = {.base = slab->base, .size = slab->size};
+    uint64_t goal = slab->missing + POOL_PAGE + MOVE_LAST_PAGES;
+    bool has_gained;
+    UNLOCKED(has_gained = !movable_spilled_in(range.base, range.size) &&
+                          spill_make_room_during_hold(device, goal, range));
+    return has_gained;
+}
+
+/* The slab needs room for its holes again. Other slabs' holes may give that, or their spilling. */
 static bool restore_unlocking(CUdeviceptr address)
 {
     const struct record *record = pooled_record_at(address);
@@ -113,8 +127,10 @@ static bool restore_unlocking(CUdeviceptr address)
     struct pool *pool = record_pool(record);
     struct slab *slab = record->block->slab;
     settle_unlocking(context, pool);
-    if (!take_way_back_unlocking(pool, slab) && permission_may_move() &&
-        take_out_unlocking(context->device, slab->size))
+    bool is_back = take_way_back_unlocking(pool, slab);
+    if (!is_back && permission_may_move() && take_out_unlocking(context->device, slab->size))
+        is_back = take_way_back_unlocking(pool, slab);
+    if (!is_back && spill_for_unlocking(context->device, slab))
         take_way_back_unlocking(pool, slab);
     return fix_if_whole(address);
 }

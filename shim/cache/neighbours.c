@@ -15,8 +15,9 @@
 
 #define POLL_INTERVAL (20 * MILLISECOND)
 #define LONGEST_DECAY (10 * SECOND)
-#define RELEASE_TIME (250 * MILLISECOND) /* allowed for a neighbour's next release */
-#define SLEEP_TIME (5 * SECOND)          /* allowed for a neighbour's move to the host */
+#define RELEASE_TIME (250 * MILLISECOND)     /* allowed for a neighbour's next release */
+#define SLEEP_TIME (5 * SECOND)              /* allowed for a neighbour's move to the host */
+#define SLEEP_TIME_A_GIB (200 * MILLISECOND) /* and this, which is twice what it takes */
 #define LONGEST_WAIT (SECOND * 3600 * 24)
 #define SAME_LEVEL (64ULL << 20)
 
@@ -127,32 +128,38 @@ CUresult neighbours_measure(CUresult (*make)(const struct call *call), const str
     return result;
 }
 
-/* A neighbour is taken to have the same options. Zero unless it would go to sleep by itself. */
-static uint64_t time_until_asleep(void)
+/* A neighbour is taken to have the same options. */
+static bool sleeps_by_itself(void)
 {
-    uint64_t sleep = state.options.sleep;
-    if (!sleep || sleep == VALUE_UNLIMITED)
-        return 0;
-    return smaller(smaller(sleep + SLEEP_TIME, state.options.wake_timeout), LONGEST_WAIT);
+    return state.options.sleep && state.options.sleep != VALUE_UNLIMITED;
 }
 
-static uint64_t patience(void)
+static uint64_t time_until_asleep(uint64_t bytes)
+{
+    if (!sleeps_by_itself())
+        return 0;
+    uint64_t time =
+        smaller(state.options.sleep, LONGEST_WAIT) + SLEEP_TIME + (bytes >> 30) * SLEEP_TIME_A_GIB;
+    return smaller(time, state.options.wake_timeout);
+}
+
+static uint64_t patience(uint64_t foreign)
 {
     uint64_t decay = smaller(state.options.decay, LONGEST_DECAY);
-    return larger(decay + decay / DECAY_TICKS * 2 + RELEASE_TIME, time_until_asleep());
+    return larger(decay + decay / DECAY_TICKS * 2 + RELEASE_TIME, time_until_asleep(foreign));
 }
 
 /* A neighbour that was too busy to sleep has the same share when it is about to. */
 static uint64_t time_remembered(void)
 {
-    return time_until_asleep() ? SECOND : WAITS_REMEMBERED_FOR * patience();
+    return sleeps_by_itself() ? SECOND : WAITS_REMEMBERED_FOR * patience(0);
 }
 
 static bool has_been_tried(uint64_t foreign, uint64_t now)
 {
     state_lock();
     uint64_t change = larger(foreign, fruitless.foreign) - smaller(foreign, fruitless.foreign);
-    if (now - fruitless.last_failure > patience())
+    if (now - fruitless.last_failure > patience(foreign))
         fruitless.in_a_row = 0;
     fruitless.last_failure = now;
     bool recent = fruitless.ended && now - fruitless.ended < time_remembered();
@@ -173,7 +180,7 @@ static void remember_fruitless(uint64_t foreign, uint64_t now)
 /* Only a process that has done nothing but wait, in a call that allocates. */
 static bool gives_way(struct neighbour_wait *wait, struct survey survey, uint64_t size)
 {
-    return neighbours_give_way && time_until_asleep() && survey.device && size &&
+    return neighbours_give_way && sleeps_by_itself() && survey.device && size &&
            wait->submissions == submissions_begun() && wait->turns_given++ < MOST_TURNS &&
            neighbours_give_way(survey.device, size + survey.holes);
 }
@@ -190,7 +197,7 @@ bool neighbours_await(struct neighbour_wait *wait, struct survey survey, uint64_
             survey.device && (!survey.foreign || size > survey.free + survey.foreign);
         if (is_hopeless || has_been_tried(survey.foreign, now))
             return false;
-        wait->deadline = now + patience();
+        wait->deadline = now + patience(survey.foreign);
         wait->submissions = submissions_begun();
     } else if (survey.free > wait->last_free) {
         wait->deadline = larger(wait->deadline, now + RELEASE_TIME);
@@ -201,7 +208,7 @@ bool neighbours_await(struct neighbour_wait *wait, struct survey survey, uint64_
         return true;
     }
     if (gives_way(wait, survey, size)) {
-        wait->deadline = clock_now() + patience();
+        wait->deadline = clock_now() + patience(survey.foreign);
         return true;
     }
     remember_fruitless(survey.foreign, clock_now());

@@ -69,17 +69,27 @@ static bool is_better(uint64_t size, uint64_t other, uint64_t goal)
     return other >= goal ? size >= goal && size < other : size > other;
 }
 
-static struct movable *choose_to_go(const struct device *device, uint64_t goal, uint64_t most)
+static bool is_mapped_in(const struct movable *memory, struct range range)
+{
+    FOR_EACH_VIEW (view, memory)
+        if (view->range.base - range.base < range.size)
+            return true;
+    return false;
+}
+
+static struct movable *choose_to_go(const struct device *device, uint64_t goal, uint64_t most,
+                                    struct range spared)
 {
     struct movable *best = NULL;
     FOR_EACH_MOVABLE (memory)
         if (memory->device == device && memory->whereabouts == ON_DEVICE && !memory->is_fixed &&
-            memory->size <= most && (!best || is_better(memory->size, best->size, goal)))
+            memory->size <= most && !is_mapped_in(memory, spared) &&
+            (!best || is_better(memory->size, best->size, goal)))
             best = memory;
     return best;
 }
 
-static uint64_t evict(struct device *device, uint64_t goal, uint64_t most)
+static uint64_t evict(struct device *device, uint64_t goal, uint64_t most, struct range spared)
 {
     uint64_t gained = 0;
     struct lane lane;
@@ -87,7 +97,8 @@ static uint64_t evict(struct device *device, uint64_t goal, uint64_t most)
     most = smaller(most, registry_room_to_spill());
     CUresult result = lane_open(&lane, device);
     for (struct movable *memory;
-         !result && gained < goal && (memory = choose_to_go(device, goal - gained, most - gained));)
+         !result && gained < goal &&
+         (memory = choose_to_go(device, goal - gained, most - gained, spared));)
         if (!(result = transfer_relocate(&lane, memory, SPILLED)))
             gained += memory->size;
     lane_close(&lane, result);
@@ -102,15 +113,18 @@ static bool may_move(void)
     return !registry_obstacle();
 }
 
-bool spill_make_room(struct device *device, uint64_t goal)
+bool spill_make_room_during_hold(struct device *device, uint64_t goal, struct range spared)
 {
     uint64_t most = spill_room(device);
-    if (!most || !hold_begin_patiently())
+    return most && may_move() && evict(device, goal, most, spared) && spill_tell();
+}
+
+bool spill_make_room(struct device *device, uint64_t goal)
+{
+    if (!spill_room(device) || !hold_begin_patiently())
         return false;
-    bool has_gained = may_move() && evict(device, goal, most);
+    bool has_gained = spill_make_room_during_hold(device, goal, (struct range){0});
     hold_end();
-    if (has_gained)
-        spill_tell();
     return has_gained;
 }
 

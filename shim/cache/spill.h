@@ -17,6 +17,7 @@ bool spill_tell(void);
 
 /* For memory that cannot be spilled itself: spills other memory. False if it has moved none. */
 bool spill_make_room(struct device *device, uint64_t goal);
+bool spill_make_room_during_hold(struct device *device, uint64_t goal, struct range spared);
 
 /* For the decay thread: brings back what there is room for, while the GPU is idle. */
 void spill_bring_back(struct context *context);

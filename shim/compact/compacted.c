@@ -114,9 +114,9 @@ static void set_missing(const struct slab *slab, uint64_t bytes)
 bool compacted_begin_unlocking(struct pool *pool, struct slab *slab, uint64_t holes)
 {
     struct span *span = slab->tag;
-    bool is_spilled; /* then its holes may not be the device's */
-    UNLOCKED(is_spilled = movable_spilled_in(slab->base, slab->size));
-    if (is_spilled)
+    uint64_t spilled;
+    UNLOCKED(spilled = movable_spilled_in(slab->base, slab->size));
+    if (spilled > holes) /* its blocks would not fit in the room that it has on the device */
         return false;
     if (!span->former) {
         struct former_answers *answers = malloc(sizeof *answers);

@@ -62,9 +62,7 @@ static enum move_outcome take_down(const struct scaffold *scaffold, const struct
     return outcome;
 }
 
-/* Puts a copy of a piece that is on the host in the slab, in memory that the slab has made room
- * for.
- */
+/* Puts a copy of a piece that is on the host in the slab, in the room that the slab has left. */
 static CUresult bring_back(const struct move *move, struct piece piece, CUdeviceptr aside)
 {
     piece.is_on_host = false;
@@ -146,13 +144,12 @@ enum move_outcome move_to_pieces(struct move *move)
 /* With no room for the slab beside its pieces, those wait on the host and give it theirs. */
 static CUresult step_aside(struct scaffold *scaffold, const struct move *move)
 {
-    enum { LAST_PAGES = 8 << 20 }; /* which the driver calls free, but may refuse */
     size_t available, total;
     uint64_t size = move->slab.size;
     CUresult result = DRIVER(cuMemGetInfo_v2)(&available, &total);
     if (result)
         return result;
-    if (available >= size + LAST_PAGES || available + bytes_of_pieces(move) < size ||
+    if (available >= size + MOVE_LAST_PAGES || available + bytes_of_pieces(move) < size ||
         movable_spilled_in(move->slab.base, size) || !send_all_to_host(move))
         return available < size ? CUDA_ERROR_OUT_OF_MEMORY : put_up(scaffold, move, true);
     result = put_up(scaffold, move, false);

@@ -9,6 +9,8 @@
 
 #include "compact/pieces.h"
 
+enum { MOVE_LAST_PAGES = 8 << 20 }; /* which the driver calls free, but may refuse */
+
 struct move {
     struct context *context;
     struct range slab;

@@ -238,7 +238,7 @@ static CUresult reserve_at(const struct call *call, CUdeviceptr hint, size_t siz
 CUresult mappings_reserve(const struct call *call, CUdeviceptr *address, size_t size,
                           size_t alignment, CUdeviceptr hint, uint64_t flags)
 {
-    struct remedies remedies = {0};
+    struct remedies remedies = {.on_host = true}; /* only addresses can be lacking */
     return WITH_REMEDIES(&remedies, hint || flags || !address
                                         ? reserve_at(call, hint, size)
                                         : reserve(call, address, size, alignment));

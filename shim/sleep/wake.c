@@ -109,15 +109,25 @@ static void tell_of_wait(void)
                  bytes >> 20);
 }
 
+/* What was freed during the sleep needs no room, once it has left the cache. */
+static CUresult try_without_cache(void)
+{
+    CUresult result = wake_try();
+    struct budget sum;
+    LOCKED(sum = budgets_sum(&state.budgets));
+    if (result != CUDA_ERROR_OUT_OF_MEMORY || !(sum.cached + sum.parked))
+        return result;
+    trim_cache();
+    return wake_try();
+}
+
 /* The pauses are uneven, or two processes could go on trying at the same moments. */
 CUresult wake_await(bool (*gives_up)(void))
 {
     uint64_t deadline = clock_now() + smaller(state.options.wake_timeout, UINT64_MAX / 2);
-    CUresult result = wake_try();
-    if (result != CUDA_ERROR_OUT_OF_MEMORY)
-        return result;
-    trim_cache(); /* of what was freed during the sleep */
-    while ((result = wake_try()) == CUDA_ERROR_OUT_OF_MEMORY && !(gives_up && gives_up())) {
+    CUresult result;
+    while ((result = try_without_cache()) == CUDA_ERROR_OUT_OF_MEMORY &&
+           !(gives_up && gives_up())) {
         tell_of_wait();
         uint64_t now = clock_now();
         if (now >= deadline)

@@ -98,6 +98,18 @@ WAKING = [
     ),
     sleeper("wake_needs_no_room_for_what_was_freed_meanwhile", gpu=False),
     sleeper(
+        "wake_needs_no_room_for_what_is_freed_while_it_waits",
+        env={"CUPOOL_DECAY": "off", "CUPOOL_WAKE_TIMEOUT": "10s"},
+        may_warn=WAITS_FOR_ROOM,
+        gpu=False,
+    ),
+    sleeper(
+        "allocation_waits_until_a_neighbour_could_have_slept",
+        env={"CUPOOL_SLEEP": "1min", **QUICK_DECAY},
+        expect="failed_allocs==0",
+        alone=True,
+    ),
+    sleeper(
         "guarded_free_needs_no_room_and_questions_do_not_wake",
         env={"CUPOOL_GUARD": "on"},
         gpu=False,
@@ -121,6 +133,7 @@ WAKING = [
             argument,
             env={"CUPOOL_SLEEP": "400ms", "CUPOOL_DECAY": "20ms"},
             expect="failed_allocs==0",
+            sim_env={"SIMCUDA_MEMORY": "1G"},
             may_warn=WAITS_FOR_ROOM,
             writers=2,
             gpu=False,  # likewise
@@ -188,6 +201,18 @@ SPILLING = [
     spiller("memory_that_cannot_be_spilled_has_other_memory_spilled_for_it", False),
     spiller("module_is_loaded_on_a_device_that_spilling_has_filled", True),
     spiller("spilled_block_can_be_exported_once_there_is_room", True),
+    spiller("block_on_a_device_that_spilling_has_filled_can_be_exported", True),
+    spiller(
+        "holes_of_a_partly_spilled_slab_are_taken_out",
+        False,
+        env={"CUPOOL_DECAY": "off", "CUPOOL_MAX_CACHED": "1G"},
+    ),
+    spiller(
+        "nothing_is_spilled_for_addresses_that_cannot_be_had",
+        False,
+        expect="peak_spilled_bytes==0",
+        warns=(),
+    ),
     spiller(
         "export_does_not_take_a_spilled_block_past_the_limit",
         False,

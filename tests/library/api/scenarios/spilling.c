@@ -140,6 +140,35 @@ SCENARIO(export_does_not_take_a_spilled_block_past_the_limit)
     check_marked(&block, gpu.second);
 }
 
+SCENARIO(block_on_a_device_that_spilling_has_filled_can_be_exported)
+{
+    open_with_little_room();
+    struct marked shared = marked_block(32 * MIB), other = marked_block(60 * MIB);
+    OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, shared.address));
+    check_marked(&shared, gpu.second);
+    check_marked(&other, gpu.second);
+}
+
+/* The last block would need more than may be spilled, if the holes stayed. */
+SCENARIO(holes_of_a_partly_spilled_slab_are_taken_out)
+{
+    open_with_little_room();
+    allocate_and_free(1, 10 * MIB);
+    allocate_and_free(1, 70 * MIB);
+    struct marked small = marked_block(10 * MIB);
+    check_spilled(70 * MIB - ROOM);
+    struct marked large = marked_block(ROOM + MOST_SPILLED - 20 * MIB);
+    check_marked(&small, gpu.second);
+    check_marked(&large, gpu.second);
+}
+
+SCENARIO(nothing_is_spilled_for_addresses_that_cannot_be_had)
+{
+    open_with_little_room();
+    marked_block(40 * MIB);
+    EQUAL(cuMemAddressReserve(&(CUdeviceptr){0}, 1ULL << 56, 0, 0, 0), CUDA_ERROR_OUT_OF_MEMORY);
+}
+
 static void make_room_soon(void)
 {
     sleep_ms(30);

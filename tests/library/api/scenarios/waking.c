@@ -81,6 +81,37 @@ SCENARIO(wake_needs_no_room_for_what_was_freed_meanwhile)
     belongings_check();
 }
 
+static void free_the_largest_soon(void)
+{
+    sleep_ms(100);
+    OK(cuMemFree(belongings[WHOLE_REGIONS].address));
+}
+
+SCENARIO(wake_needs_no_room_for_what_is_freed_while_it_waits)
+{
+    open_and_fall_asleep();
+    crowd_in(BELONGINGS_ROOM / 2);
+    pthread_t other = start_thread(free_the_largest_soon);
+    check_bytes(&belongings[ODD], gpu.first);
+    join_thread(other);
+}
+
+static void leave_after_a_second(void)
+{
+    sleep_ms(1000);
+    crowd_out();
+}
+
+SCENARIO(allocation_waits_until_a_neighbour_could_have_slept)
+{
+    api_open();
+    crowd_in(8 * MIB);
+    pthread_t other = start_thread(leave_after_a_second);
+    device_block(64 * MIB);
+    EQUAL(statistics().sleeps, 0);
+    join_thread(other);
+}
+
 SCENARIO(guarded_free_needs_no_room_and_questions_do_not_wake)
 {
     api_open();
