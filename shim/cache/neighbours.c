@@ -21,7 +21,7 @@
 #define LONGEST_WAIT (SECOND * 3600 * 24)
 #define SAME_LEVEL (64ULL << 20)
 
-enum { CONTEXT_SHARE = 128, WAITS_REMEMBERED_FOR = 30, FRUITLESS_IN_A_ROW = 2, MOST_TURNS = 4 };
+enum { CONTEXT_SHARE = 128, WAITS_REMEMBERED_FOR = 30, FRUITLESS_IN_A_ROW = 2, MOST_TURNS = 3 };
 
 bool (*_Atomic neighbours_give_way)(const struct device *device, uint64_t size);
 
@@ -30,6 +30,12 @@ static struct {
     uint64_t ended, foreign, last_failure;
     unsigned in_a_row;
 } fruitless;
+
+/* One thread gives way for all the calls that wait. */
+static struct {
+    atomic_bool is_on, was_of_use;
+    atomic_uint waiting_calls, turns;
+} giving;
 
 static uint64_t limit_of(CUlimit limit)
 {
@@ -177,40 +183,91 @@ static void remember_fruitless(uint64_t foreign, uint64_t now)
     state_unlock();
 }
 
-/* Only a process that has done nothing but wait, in a call that allocates. */
-static bool gives_way(struct neighbour_wait *wait, struct survey survey, uint64_t size)
+unsigned neighbours_calls_giving_way(void)
 {
-    return neighbours_give_way && sleeps_by_itself() && survey.device && size &&
-           wait->submissions == submissions_begun() && wait->turns_given++ < MOST_TURNS &&
-           neighbours_give_way(survey.device, size + survey.holes);
+    return giving.is_on ? giving.waiting_calls : 0;
+}
+
+/* A call whose need is known sits out another thread's giving way. */
+static void pause_a_little(bool need_is_known)
+{
+    giving.waiting_calls += need_is_known;
+    do
+        hold_sleep_outside(POLL_INTERVAL);
+    while (need_is_known && giving.is_on);
+    giving.waiting_calls -= need_is_known;
+}
+
+/* As for any sleep, the process must have been idle for the option's time. */
+static bool may_give_way(const struct neighbour_wait *wait, uint64_t now)
+{
+    return neighbours_give_way && sleeps_by_itself() && wait->turns_given < MOST_TURNS &&
+           now - wait->idle_since >= state.options.sleep;
+}
+
+static void give_way_or_sit_out(const struct device *device, uint64_t size)
+{
+    if (atomic_exchange(&giving.is_on, true)) {
+        pause_a_little(true);
+        return;
+    }
+    giving.was_of_use = neighbours_give_way(device, size);
+    giving.turns++;
+    giving.is_on = false;
+}
+
+static bool begin(struct neighbour_wait *wait, struct survey survey, uint64_t size, uint64_t now)
+{
+    /* If the device cannot be asked, as when the first context has failed, one wait is tried. */
+    bool is_hopeless = survey.device && (!survey.foreign || size > survey.free + survey.foreign);
+    if (is_hopeless || has_been_tried(survey.foreign, now))
+        return false;
+    wait->deadline = now + patience(survey.foreign);
+    wait->idle_since = now;
+    return true;
+}
+
+static void follow(struct neighbour_wait *wait, struct survey survey, uint64_t now)
+{
+    if (survey.free > wait->last_free)
+        wait->deadline = larger(wait->deadline, now + RELEASE_TIME);
+    wait->last_free = larger(wait->last_free, survey.free);
+    uint64_t submissions = submissions_begun();
+    if (submissions != wait->submissions)
+        wait->idle_since = now;
+    wait->submissions = submissions;
+}
+
+/* False once the wait has been in vain. */
+static bool go_on_waiting(struct neighbour_wait *wait, struct survey survey, uint64_t size,
+                          uint64_t now)
+{
+    bool need_is_known = survey.device && size;
+    unsigned turns = giving.turns;
+    if (now < wait->deadline)
+        pause_a_little(need_is_known);
+    else if (need_is_known && may_give_way(wait, now))
+        give_way_or_sit_out(survey.device, size + survey.holes);
+    else
+        return false;
+    if (!need_is_known || giving.turns == turns)
+        return true;
+
+    /* A neighbour may have had the room only for a moment, so one more wait follows either way. */
+    wait->turns_given = giving.was_of_use ? wait->turns_given + 1 : MOST_TURNS;
+    wait->deadline = clock_now() + patience(survey.foreign);
+    return !state.is_asleep;
 }
 
 bool neighbours_await(struct neighbour_wait *wait, struct survey survey, uint64_t size)
 {
     uint64_t now = clock_now();
-    if (state.options.decay == VALUE_UNLIMITED && !state.options.sleep)
+    if ((state.options.decay == VALUE_UNLIMITED && !state.options.sleep) ||
+        (!wait->deadline && !begin(wait, survey, size, now)))
         return false;
-    if (!wait->deadline) {
-        /* If the device cannot be asked, as when the first context has failed, one wait is tried.
-         */
-        bool is_hopeless =
-            survey.device && (!survey.foreign || size > survey.free + survey.foreign);
-        if (is_hopeless || has_been_tried(survey.foreign, now))
-            return false;
-        wait->deadline = now + patience(survey.foreign);
-        wait->submissions = submissions_begun();
-    } else if (survey.free > wait->last_free) {
-        wait->deadline = larger(wait->deadline, now + RELEASE_TIME);
-    }
-    if (now < wait->deadline) {
-        wait->last_free = larger(wait->last_free, survey.free);
-        hold_sleep_outside(POLL_INTERVAL);
+    follow(wait, survey, now);
+    if (go_on_waiting(wait, survey, size, now))
         return true;
-    }
-    if (gives_way(wait, survey, size)) {
-        wait->deadline = clock_now() + patience(survey.foreign);
-        return true;
-    }
     remember_fruitless(survey.foreign, clock_now());
     return false;
 }

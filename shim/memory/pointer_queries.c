@@ -1,6 +1,7 @@
 #include "memory/pointer_queries.h"
 
 #include "cache/compaction.h"
+#include "cache/decay.h"
 #include "cache/handles.h"
 #include "cache/ipc.h"
 #include "cache/kept_range.h"
@@ -65,6 +66,8 @@ static void expose(const struct call *call, CUdeviceptr address, uint64_t size)
         return;
     permission_stop_splitting(driver_symbols[call->id]);
     compaction_fix(address, call);
+    if (state.moves_memory && !call->is_nested && spill_tell())
+        decay_arm(); /* to bring back what was spilled for that */
 }
 
 static CUresult ask(const struct call *call, int index, const struct place *place)

@@ -1,7 +1,6 @@
 #include "sleep/give_way.h"
 
 #include "base/hash.h"
-#include "cache/neighbours.h"
 #include "observe/log.h"
 #include "sleep/sleep.h"
 #include "sleep/wake.h"
@@ -12,39 +11,42 @@
 /* The driver may refuse the last few MiB that it calls free. */
 #define MARGIN (32ULL << 20)
 
-/* Beside what sleeps; negative if even that has no room. */
-static int64_t room_to_spare(const struct device *device)
+static bool fall_asleep_soon(void)
 {
-    uint64_t available = neighbours_survey(device).free, sleeping;
-    LOCKED(sleeping = device->sleeping);
-    return (int64_t)(available - sleeping);
-}
-
-/* Whether a neighbour has taken some of the room, or has given way too and left enough. */
-static bool has_changed_hands_by(uint64_t deadline, const struct device *device, uint64_t size)
-{
-    for (;; hold_sleep_outside(POLL_INTERVAL)) {
-        int64_t room = room_to_spare(device);
-        if (room < 0 || (uint64_t)room >= size + MARGIN)
-            return true;
-        if (!state.is_asleep || clock_now() >= deadline)
-            return false;
-    }
+    const char *obstacle;
+    for (uint64_t deadline = clock_now() + SECOND;
+         (obstacle = sleep_if_idle().obstacle) == SLEEP_WHEN_IDLE && clock_now() < deadline;)
+        hold_sleep_outside(POLL_INTERVAL);
+    return !obstacle;
 }
 
 /*
- * The neighbour may have given way at the same moment. So the first pause is uneven, up to half a
- * second, and the deadline leaves time for its move out, or back in.
+ * Whether a neighbour takes some of the room, or gives way too and leaves enough. Two that did so
+ * at once must not both wake, so each lets an uneven time pass, of up to half a second. The
+ * deadline allows for the other's move out, or back in.
  */
+static bool room_changes_hands(const struct device *device, uint64_t size, uint64_t time_to_move)
+{
+    uint64_t now = clock_now();
+    uint64_t earliest = now + hash_bits(now, 29), deadline = now + SECOND + 2 * time_to_move;
+    for (; state.is_asleep && now < deadline; now = clock_now()) {
+        int64_t room = wake_room_to_spare(device);
+        if (room < 0 || (now >= earliest && (uint64_t)room >= size + MARGIN))
+            return true;
+        hold_sleep_outside(POLL_INTERVAL);
+    }
+    return false;
+}
+
 bool give_way(const struct device *device, uint64_t size)
 {
     uint64_t began = clock_now();
-    if (sleep_if_idle().obstacle)
+    if (!fall_asleep_soon())
         return false;
     log_line(LOG_INFO,
              "asleep during an allocation, in case a neighbour is waiting for memory too");
-    uint64_t now = clock_now();
-    hold_sleep_outside(hash_bits(now, 29));
-    bool was_of_use = has_changed_hands_by(now + SECOND + 2 * (now - began), device, size);
-    return !wake_await(NULL) && was_of_use;
+    if (room_changes_hands(device, size, clock_now() - began))
+        return !wake_await_with_room(device, size);
+    wake_await(NULL);
+    return false;
 }

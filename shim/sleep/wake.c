@@ -1,6 +1,7 @@
 #include "sleep/wake.h"
 
 #include "base/hash.h"
+#include "cache/neighbours.h"
 #include "diagnostics/tracing.h"
 #include "memory/trim.h"
 #include "observe/log.h"
@@ -121,20 +122,39 @@ static CUresult try_without_cache(void)
     return wake_try();
 }
 
+int64_t wake_room_to_spare(const struct device *device)
+{
+    uint64_t available = neighbours_survey(device).free, sleeping;
+    LOCKED(sleeping = device->sleeping);
+    return (int64_t)(available - sleeping);
+}
+
 /* The pauses are uneven, or two processes could go on trying at the same moments. */
-CUresult wake_await(bool (*gives_up)(void))
+static CUresult await_room(bool (*gives_up)(void), const struct device *device, uint64_t more)
 {
     uint64_t deadline = clock_now() + smaller(state.options.wake_timeout, UINT64_MAX / 2);
-    CUresult result;
-    while ((result = try_without_cache()) == CUDA_ERROR_OUT_OF_MEMORY &&
-           !(gives_up && gives_up())) {
-        tell_of_wait();
+    for (;;) {
         uint64_t now = clock_now();
+        bool is_too_soon = device && state.is_asleep && now < deadline &&
+                           wake_room_to_spare(device) < (int64_t)more;
+        CUresult result = is_too_soon ? CUDA_ERROR_OUT_OF_MEMORY : try_without_cache();
+        if (result != CUDA_ERROR_OUT_OF_MEMORY || (gives_up && gives_up()))
+            return result;
+        tell_of_wait();
         if (now >= deadline)
-            break;
+            return result;
         hold_sleep_outside(smaller(POLL_INTERVAL + hash_bits(now, 23), deadline - now));
     }
-    return result;
+}
+
+CUresult wake_await(bool (*gives_up)(void))
+{
+    return await_room(gives_up, NULL, 0);
+}
+
+CUresult wake_await_with_room(const struct device *device, uint64_t more)
+{
+    return await_room(NULL, device, more);
 }
 
 void wake_for_guards(void)

@@ -13,6 +13,13 @@ CUresult wake_try(void);
 /* Tries until CUPOOL_WAKE_TIMEOUT, or until `gives_up`, which may be null, says so. */
 CUresult wake_await(bool (*gives_up)(void));
 
+/*
+ * With a context of the device current. The first says what would be free after a wake, which may
+ * be less than nothing. The second holds out for that much, until its last try.
+ */
+int64_t wake_room_to_spare(const struct device *device);
+CUresult wake_await_with_room(const struct device *device, uint64_t more);
+
 /* Before a free, which reads its guard bytes if the process is awake. It never waits for room. */
 void wake_for_guards(void);
 

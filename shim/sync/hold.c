@@ -118,7 +118,7 @@ void hold_sleep_outside(uint64_t duration)
     hold_step_in();
 }
 
-bool hold_has_paused_calls(void)
+unsigned hold_paused_calls(void)
 {
     return hold.paused_calls;
 }

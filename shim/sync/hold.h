@@ -50,7 +50,7 @@ void hold_enter(void);
 void hold_step_out(void);
 void hold_step_in(void);
 void hold_sleep_outside(uint64_t duration);
-bool hold_has_paused_calls(void);
+unsigned hold_paused_calls(void);
 extern THREAD_LOCAL bool hold_stands_by;
 
 static inline void hold_leave(void)

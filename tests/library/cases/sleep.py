@@ -11,7 +11,7 @@ from cases.compaction import COMPACTION, HOSTILE
 
 MANUAL = {"CUPOOL_SLEEP": "manual"}
 QUICK_DECAY = {"CUPOOL_DECAY": "50ms"}
-SOON_GIVES_WAY = {"CUPOOL_SLEEP": "1h", "CUPOOL_WAKE_TIMEOUT": "100ms", **QUICK_DECAY}
+SOON_GIVES_WAY = {"CUPOOL_SLEEP": "1s", "CUPOOL_WAKE_TIMEOUT": "1500ms", **QUICK_DECAY}
 WAITS_FOR_ROOM = "cupool: waking needs [0-9]+ MiB on the GPU, which other processes have.*"
 NO_EFFECT = "cupool: CUPOOL_SLEEP and CUPOOL_SPILL have no effect, because of .*"
 SPILLS = "cupool: the GPU's memory is full, so CUPOOL_SPILL puts some in host memory.*"
@@ -138,7 +138,7 @@ WAKING = [
             writers=2,
             gpu=False,  # likewise
         )
-        for argument, suffix in enumerate(("", "of_mapped_memory"))
+        for argument, suffix in enumerate(("", "of_mapped_memory", "with_threads"))
     ),
     sleeper(
         "process_that_gives_way_in_vain_wakes_and_fails_the_call",
@@ -202,6 +202,7 @@ SPILLING = [
     spiller("module_is_loaded_on_a_device_that_spilling_has_filled", True),
     spiller("spilled_block_can_be_exported_once_there_is_room", True),
     spiller("block_on_a_device_that_spilling_has_filled_can_be_exported", True),
+    spiller("memory_that_was_spilled_for_an_export_comes_back", True, gpu=False),
     spiller(
         "holes_of_a_partly_spilled_slab_are_taken_out",
         False,

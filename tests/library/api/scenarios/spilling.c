@@ -149,6 +149,18 @@ SCENARIO(block_on_a_device_that_spilling_has_filled_can_be_exported)
     check_marked(&other, gpu.second);
 }
 
+SCENARIO(memory_that_was_spilled_for_an_export_comes_back)
+{
+    open_with_little_room();
+    struct marked shared = marked_block(32 * MIB), other = marked_block(ROOM - 32 * MIB);
+    check_spilled(0);
+    OK(cuIpcGetMemHandle(&(CUipcMemHandle){0}, shared.address));
+    check_spilled(other.size);
+    crowd_out();
+    await_return();
+    check_marked(&other, gpu.second);
+}
+
 /* The last block would need more than may be spilled, if the holes stayed. */
 SCENARIO(holes_of_a_partly_spilled_slab_are_taken_out)
 {

@@ -147,6 +147,12 @@ SCENARIO(call_waits_for_room_and_questions_are_answered_meanwhile)
 
 enum { REQUESTS = 2, WEIGHTS = 8 };
 
+static void meet(struct peer other)
+{
+    peer_signal(other);
+    peer_await(other);
+}
+
 /* Each needs two thirds of the room, and a part of that only for a request. */
 static void serve(struct peer other, bool is_first)
 {
@@ -172,8 +178,7 @@ static void serve(struct peer other, bool is_first)
         more = marked_block(48 * MIB);
     fall_asleep();
     for (int request = 0; request < REQUESTS; request++) {
-        peer_signal(other);
-        peer_await(other);
+        meet(other);
         if (!more.address)
             more = marked_block(48 * MIB);
         check_marked(&more, gpu.second);
@@ -199,23 +204,39 @@ SCENARIO(two_sleepers_take_turns)
     peer_finish(other);
 }
 
+enum loading { PLAINLY, OF_MAPPED_MEMORY, WITH_THREADS };
+enum { EARLY_WEIGHTS = 5 };
+
+static struct marked loaded[WEIGHTS];
+
+static void load_one(void)
+{
+    static _Atomic int count;
+    const size_t size = 20 * MIB;
+    CUdeviceptr address =
+        scenario_argument == OF_MAPPED_MEMORY ? mapped_block(size) : device_block(size);
+    loaded[count++] = mark_block(address, size, gpu.second);
+}
+
 /* Both have nearly half of the room before either asks for the rest of its two thirds. */
 static void load_beside(struct peer other)
 {
-    struct marked weights[WEIGHTS];
+    pthread_t threads[WEIGHTS];
     marked_whole_up_to = MIB;
-    for (int i = 0; i < WEIGHTS; i++) {
-        if (i == 0 || i == 5) {
-            peer_signal(other);
-            peer_await(other);
-        }
-        weights[i] = scenario_argument ? mark_block(mapped_block(20 * MIB), 20 * MIB, gpu.second)
-                                       : marked_block(20 * MIB);
+    meet(other);
+    for (int i = 0; i < EARLY_WEIGHTS; i++)
+        load_one();
+    meet(other);
+    for (int i = EARLY_WEIGHTS; i < WEIGHTS; i++) {
+        threads[i] = start_thread(load_one);
+        if (scenario_argument != WITH_THREADS)
+            join_thread(threads[i]);
     }
+    for (int i = EARLY_WEIGHTS; i < WEIGHTS && scenario_argument == WITH_THREADS; i++)
+        join_thread(threads[i]);
     for (int i = 0; i < WEIGHTS; i++)
-        check_bytes(&weights[i], gpu.second);
-    peer_signal(other);
-    peer_await(other);
+        check_bytes(&loaded[i], gpu.second);
+    meet(other);
 }
 
 PEER(second_loader)
@@ -240,8 +261,8 @@ SCENARIO(two_sleepers_that_load_at_once_do_not_keep_half_each)
 static void open_and_fail_beside_a_crowd(void (*meanwhile)(void))
 {
     api_open();
+    crowd_in(BELONGINGS_ROOM + 8 * MIB);
     belongings_make();
-    crowd_in(8 * MIB);
     pthread_t other = start_thread(meanwhile);
     EQUAL(cuMemAlloc(&(CUdeviceptr){0}, 64 * MIB), CUDA_ERROR_OUT_OF_MEMORY);
     join_thread(other);
