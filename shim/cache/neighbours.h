@@ -26,22 +26,3 @@ struct survey neighbours_survey_unlocking(struct context *asked);
 
 /* Makes a call that loads or unloads code, and notes how much memory that took as our own. */
 CUresult neighbours_measure(CUresult (*make)(const struct call *call), const struct call *call);
-
-/* One call's wait for them; all zero before it has begun. */
-struct neighbour_wait {
-    uint64_t deadline, last_free;
-    uint64_t submissions, idle_since;
-    unsigned turns_given;
-};
-
-/*
- * Set at the start if the process may sleep. It lends its memory to a neighbour that may be waiting
- * too, and is true if the room changed hands. If not, the process may still be asleep.
- */
-extern bool (*_Atomic neighbours_give_way)(const struct device *device, uint64_t size);
-
-/* During a hold: how many of the paused calls are giving way, and so allow a sleep. */
-unsigned neighbours_calls_giving_way(void);
-
-/* Sleeps a little and returns true while another process may yet let its cache decay, or sleep. */
-bool neighbours_await(struct neighbour_wait *wait, struct survey survey, uint64_t size);

@@ -139,7 +139,7 @@ static bool look_further(struct remedies *remedies)
         return true;
     uint64_t size = shortage->size - smaller(shortage->size, survey.holes);
     return (!survey.device || size <= survey.allowed) &&
-           neighbours_await(&remedies->wait, survey, size);
+           neighbour_wait_goes_on(&remedies->wait, survey, size);
 }
 
 /* Threads that go on allocating always leave something to release, which need not be what lacks. */

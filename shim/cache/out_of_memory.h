@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "cache/neighbours.h"
+#include "cache/neighbour_wait.h"
 
 /* One call's progress through the remedies. Start with the first four members, if known. */
 struct remedies {

@@ -221,7 +221,7 @@ static bool begins_like_an_option(const char *typed, size_t length)
 {
     static const char start[] = "CUPOOL";
     return length >= strlen(start) &&
-           edit_distance(typed, strlen(start), start) <= 2 * NEAR_MISS_EDITS;
+           edit_distance(typed, strlen(start), start) <= (size_t)2 * NEAR_MISS_EDITS;
 }
 
 static void check_name(const char *entry)

@@ -6,5 +6,5 @@
 
 #include "state/context.h"
 
-/* See neighbours_give_way in cache/neighbours.h. */
+/* See neighbour_wait_give_way in cache/neighbour_wait.h. */
 bool give_way(const struct device *device, uint64_t size);

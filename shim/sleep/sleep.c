@@ -1,6 +1,6 @@
 #include "sleep/sleep.h"
 
-#include "cache/neighbours.h"
+#include "cache/neighbour_wait.h"
 #include "compact/permission.h"
 #include "diagnostics/tracing.h"
 #include "memory/trim.h"
@@ -77,7 +77,7 @@ static struct sleep_report fall_asleep(void)
         return report;
     if (state.is_asleep)
         return report_take();
-    if (hold_paused_calls() > neighbours_calls_giving_way())
+    if (hold_paused_calls() > neighbour_wait_calls_giving_way())
         return (struct sleep_report){.obstacle = SLEEP_WHEN_IDLE};
     trim_during_hold();
     if ((report.obstacle = lasting_obstacle()))

@@ -1,7 +1,7 @@
 #include "sleep/sleeper.h"
 
 #include "base/thread.h"
-#include "cache/neighbours.h"
+#include "cache/neighbour_wait.h"
 #include "compact/permission.h"
 #include "diagnostics/posted.h"
 #include "observe/bell.h"
@@ -207,7 +207,7 @@ static void withdraw(void)
 void sleeper_start(void)
 {
     int saved = errno;
-    neighbours_give_way = give_way;
+    neighbour_wait_give_way = give_way;
     struct bell bell = {.head = {BOARD_MAGIC, BELL_VERSION, (uint32_t)getpid()}};
     if ((errno = pthread_atfork(NULL, NULL, withdraw)) || !posted_put_up(&sleeper.bell, &bell))
         log_line(LOG_WARN, "cupool sleep and cupool wake will not find this process (%m)");
