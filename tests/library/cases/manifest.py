@@ -211,7 +211,11 @@ STREAMS_AND_CAPTURE = [
     ),
     Case("allocating_or_freeing_invalidates_a_strict_capture", expect=ONLY_ONE_LEFT),
     relies_on_wait("free_waits_and_a_lenient_capture_survives_it", f"{FENCED} waits.capture>=1"),
-    Case("capture_survives_frees_that_race_with_its_beginning", expect_in_auto="fences>=2"),
+    Case(
+        "capture_survives_frees_that_race_with_its_beginning",
+        expect_in_auto="fences>=2",
+        alone=True,  # each of its many waits would last for the other processes' time slices
+    ),
     Case(
         "async_calls_in_a_capture_become_graph_nodes",
         expect=f"{ONLY_ONE_LEFT} allocs==1 bad_frees==1",
