@@ -1,5 +1,7 @@
 #include "world.h"
 
+#include <stdlib.h>
+
 #include "../../../sim/controls.h"
 
 /* On the simulator, a kernel that takes any time at all is never run early. */
@@ -154,6 +156,13 @@ void world_excuse_a_move(void)
     may_have_leftovers = faults_stop_the_driver();
 }
 
+/* A trim leaves a sleep's host memory for later if one of cupool's own threads is in its way. */
+static void trim_until_the_store_is_gone(void)
+{
+    for (double end = now_ms() + 5000; cusim_live_bytes() >= KIB && now_ms() < end; sleep_ms(1))
+        trim(0);
+}
+
 void world_check(void)
 {
     faults_suspend();
@@ -168,6 +177,8 @@ void world_check(void)
     check_books_are_empty();
     if (may_have_leftovers)
         return;
+    if (getenv("CUPOOL_SLEEP"))
+        trim_until_the_store_is_gone();
     /* If the driver refuses to free one of cupool's own few bytes, it stays until the context ends.
      */
     CHECK(cusim_live_bytes() < KIB);
