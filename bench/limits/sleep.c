@@ -63,8 +63,7 @@ PEER(checkpointed)
 {
     gpu_open();
     make_tensors(4 * GIB);
-    peer_signal(STARTER);
-    peer_await(STARTER);
+    peer_meet(STARTER);
     check_tensors();
 }
 
@@ -117,11 +116,9 @@ static unsigned serve_in_turns(struct peer other, bool is_first)
     const size_t lasting = 5 * GIB, passing = ROOM / 10 * 7 - lasting;
     unsigned answered = 0;
     make_tensors(ROOM / 2 - TENSOR);
-    peer_signal(other);
-    peer_await(other);
+    peer_meet(other);
     make_tensors(lasting);
-    peer_signal(other);
-    peer_await(other);
+    peer_meet(other);
     if (!is_first)
         peer_await(other);
     for (; answered < REQUESTS; answered++) {
@@ -138,8 +135,7 @@ static unsigned serve_in_turns(struct peer other, bool is_first)
 PEER(second_server)
 {
     gpu_open();
-    peer_signal(STARTER);
-    peer_await(STARTER);
+    peer_meet(STARTER);
     unsigned answered = serve_in_turns(STARTER, false);
     peer_send(STARTER, &answered, sizeof answered);
 }

@@ -153,6 +153,12 @@ WAKING = [
         warns=(WAITS_FOR_ROOM,),
         gpu=False,
     ),
+    sleeper(
+        "process_does_not_give_way_before_its_time",
+        env=SOON_GIVES_WAY | {"CUPOOL_SLEEP": "1h"},
+        expect="sleeps==0 failed_allocs==1",
+        gpu=False,
+    ),
 ]
 
 AT_RANDOM = [

@@ -147,12 +147,6 @@ SCENARIO(call_waits_for_room_and_questions_are_answered_meanwhile)
 
 enum { REQUESTS = 2, WEIGHTS = 8 };
 
-static void meet(struct peer other)
-{
-    peer_signal(other);
-    peer_await(other);
-}
-
 /* Each needs two thirds of the room, and a part of that only for a request. */
 static void serve(struct peer other, bool is_first)
 {
@@ -178,7 +172,7 @@ static void serve(struct peer other, bool is_first)
         more = marked_block(48 * MIB);
     fall_asleep();
     for (int request = 0; request < REQUESTS; request++) {
-        meet(other);
+        peer_meet(other);
         if (!more.address)
             more = marked_block(48 * MIB);
         check_marked(&more, gpu.second);
@@ -223,10 +217,10 @@ static void load_beside(struct peer other)
 {
     pthread_t threads[WEIGHTS];
     marked_whole_up_to = MIB;
-    meet(other);
+    peer_meet(other);
     for (int i = 0; i < EARLY_WEIGHTS; i++)
         load_one();
-    meet(other);
+    peer_meet(other);
     for (int i = EARLY_WEIGHTS; i < WEIGHTS; i++) {
         threads[i] = start_thread(load_one);
         if (scenario_argument != WITH_THREADS)
@@ -236,7 +230,7 @@ static void load_beside(struct peer other)
         join_thread(threads[i]);
     for (int i = 0; i < WEIGHTS; i++)
         check_bytes(&loaded[i], gpu.second);
-    meet(other);
+    peer_meet(other);
 }
 
 PEER(second_loader)
@@ -278,6 +272,16 @@ SCENARIO(process_that_gives_way_in_vain_wakes_and_fails_the_call)
 {
     open_and_fail_beside_a_crowd(await_sleep);
     CHECK(!is_asleep());
+    belongings_check();
+}
+
+static void do_nothing(void)
+{
+}
+
+SCENARIO(process_does_not_give_way_before_its_time)
+{
+    open_and_fail_beside_a_crowd(do_nothing);
     belongings_check();
 }
 

@@ -260,8 +260,7 @@ PEER(take_all_memory)
     gpu_open();
     while (!cuMemAlloc(&(CUdeviceptr){0}, 2 * MIB))
         continue;
-    peer_signal(STARTER);
-    peer_await(STARTER);
+    peer_meet(STARTER);
 }
 
 SCENARIO(untouched_managed_block_is_freed_on_a_full_device)

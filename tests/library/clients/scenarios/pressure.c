@@ -154,8 +154,7 @@ PEER(rank)
     join_as_peer();
     peer_await(STARTER);
     allocate_and_free(PIECES, percent_of_device(60) / PIECES);
-    peer_signal(STARTER);
-    peer_await(STARTER);
+    peer_meet(STARTER);
 }
 
 SCENARIO(four_ranks_take_most_of_the_device_in_turn)
@@ -181,8 +180,7 @@ PEER(greedy_neighbour)
 {
     gpu_open();
     device_block(percent_of_device(60));
-    peer_signal(STARTER);
-    peer_await(STARTER);
+    peer_meet(STARTER);
 }
 
 /* Some fifty tries fail. A pause at each would outlast the runner's time-out. */

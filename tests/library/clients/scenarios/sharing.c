@@ -80,8 +80,7 @@ PEER(reader)
     gpu_start();
     primary_context(0);
     CUdeviceptr block = open_next_handle();
-    peer_signal(STARTER);
-    peer_await(STARTER);
+    peer_meet(STARTER);
     EQUAL(peek(block), 1);
     OK(cuIpcCloseMemHandle(block));
 }

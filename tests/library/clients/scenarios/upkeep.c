@@ -179,8 +179,7 @@ PEER(hog)
     gpu_open();
     peer_await(STARTER);
     OK(create_physical(&(CUmemGenericAllocationHandle){0}, in_granules(free_bytes())));
-    peer_signal(STARTER);
-    peer_await(STARTER);
+    peer_meet(STARTER);
 }
 
 SCENARIO(managed_memory_gets_the_cache_when_another_process_fills_the_device)
@@ -191,8 +190,7 @@ SCENARIO(managed_memory_gets_the_cache_when_another_process_fills_the_device)
     unsigned long releases = cusim_calls(device_release());
     double since = now_ms();
     OK(cuMemFree(block));
-    peer_signal(hog);
-    peer_await(hog);
+    peer_meet(hog);
     await_a_release(device_release(), releases, since);
     PUT(gpu.first, AT_ONCE, managed, 7);
     EQUAL(peek(managed), 7);

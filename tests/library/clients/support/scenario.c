@@ -69,6 +69,12 @@ void peer_await(struct peer peer)
     peer_receive(peer, &(char){0}, 1);
 }
 
+void peer_meet(struct peer peer)
+{
+    peer_signal(peer);
+    peer_await(peer);
+}
+
 void peer_finish(struct peer peer)
 {
     int status;

@@ -44,5 +44,7 @@ void peer_send(struct peer peer, const void *bytes, size_t size);
 void peer_receive(struct peer peer, void *bytes, size_t size);
 void peer_signal(struct peer peer);
 void peer_await(struct peer peer);
+/* Signals it, and awaits its signal. */
+void peer_meet(struct peer peer);
 /* Waits for it to exit, and checks that it passed. */
 void peer_finish(struct peer peer);
